@@ -1,0 +1,77 @@
+"""Learning curves over seeds: python -m benchmarks.learning [--names ...] [--plot FILE]."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import tyro
+from joblib import Parallel, delayed
+
+from benchmarks.systems import SYSTEMS
+from fewtries import Learner, tasks
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+TASKS = {**tasks.TASKS, **SYSTEMS}
+
+
+def pendulum_return(seed: int) -> float:
+    """Pendulum-v1's mean return over 100 episodes, after learning from 4."""
+    task = tasks.load(EXAMPLES / "pendulum-v1.toml")
+    system = task.system()
+    controller = Learner(task.problem, seed).learn(system, trials=4)
+    system.reseed(seed)
+    return np.mean([system.run(controller) and system.reward for _ in range(100)])
+
+
+def balanced_share(seed: int) -> float:
+    """The share of 10 InvertedPendulum-v5 episodes that last 1,000 steps, after at most 10 s."""
+    task = tasks.load(EXAMPLES / "inverted-pendulum-v5.toml")
+    learner, system, problem = Learner(task.problem, seed), task.system(), task.problem
+    while (sum(map(len, learner.trials)) + problem.steps) * problem.dt <= 10:
+        learner.learn(system, len(learner.trials) + 1)
+    test = task.make_system(replace(problem, duration=1000 * problem.dt))
+    test.reseed(seed)
+    return np.mean([not test.run(learner.controller()).failed for _ in range(10)])
+
+
+GYMNASIUM = {"Pendulum-v1": pendulum_return, "InvertedPendulum-v5": balanced_share}
+
+
+def main(
+    names: tuple[str, ...] = (*TASKS, *GYMNASIUM),
+    seeds: tuple[int, int] = (100, 109),
+    trials: int = 5,
+    recipe: str = "default",
+    plot: Path | None = None,
+) -> None:
+    """Print how many of the seeds are solved after each trial."""
+    chosen, curves = range(seeds[0], seeds[1] + 1), {}
+    for name in names:
+        if name in GYMNASIUM:
+            values = Parallel(-1)(delayed(GYMNASIUM[name])(seed) for seed in chosen)
+            spread = f"sd {np.std(values):.3g}, from {min(values):.4g} to {max(values):.4g}"
+            print(f"{name}: mean {np.mean(values):.4g}, {spread}", flush=True)
+            continue
+        curve = curves[name] = tasks.sweep(TASKS[name], chosen, trials, recipe=recipe)
+        solved = " ".join(f"{share * len(chosen):3.0f}" for share in curve["solved_by_trial"])
+        cost = f"{curve['cost_by_trial'][-1]:.3f}, sd {curve['cost_sd_by_trial'][-1]:.3f}"
+        print(f"{name:18} solved of {len(chosen)}: {solved}   last cost {cost}", flush=True)
+    if plot:
+        draw(curves, plot)
+
+
+def draw(curves: dict[str, dict], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axis = figure.subplots()
+    for name, curve in curves.items():
+        trials = np.arange(1, len(curve["cost_by_trial"]) + 1)
+        axis.errorbar(trials, curve["cost_by_trial"], curve["cost_sd_by_trial"], label=name)
+        axis.set(xticks=trials, xlabel="trials learned from", ylabel="cost, mean and sd over seeds")
+    figure.legend(loc="outside right upper")
+    figure.savefig(path)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,0 +1,40 @@
+"""Teach a robot a task from a handful of tries."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fewtries import costs, systems, tasks
+    from fewtries.core import InputError, Problem, Space, Start, Trial
+    from fewtries.learning import Learner, Recipe, learn
+    from fewtries.policies import Controller
+
+__all__ = [
+    "Controller",
+    "InputError",
+    "Learner",
+    "Problem",
+    "Recipe",
+    "Space",
+    "Start",
+    "Trial",
+    "costs",
+    "learn",
+    "systems",
+    "tasks",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `fewtries --help` does not wait for JAX."""
+    if name in ("costs", "systems", "tasks"):
+        return import_module(f"fewtries.{name}")
+    if name in __all__:
+        for layer in ("core", "policies", "learning"):
+            if hasattr(module := import_module(f"fewtries.{layer}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"fewtries has no {name!r}. Valid names: {', '.join(__all__)}.")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from fewtries.cli import main
+
+raise SystemExit(main())

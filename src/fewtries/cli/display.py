@@ -1,0 +1,53 @@
+"""All that the command line draws. Progress goes to standard error, results to standard output."""
+
+import json
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, redirect_stdout
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    from fewtries.learning import Record
+
+
+class Display(ExitStack):
+    def __init__(self, as_json: bool) -> None:
+        from rich.console import Console
+
+        super().__init__()
+        self._json, self._stdout, self._began = as_json, sys.stdout, perf_counter()
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._summary = ""
+
+    def __enter__(self) -> Self:
+        logging.getLogger("fewtries").addHandler(logging.NullHandler())  # The table says it all.
+        self.callback(lambda: self._summary and print(self._summary, file=self._stdout))
+        self.enter_context(redirect_stdout(sys.stderr))  # A user's system may print.
+        self.enter_context(self._console.status("Working"))
+        return self
+
+    def trials(self, records: Sequence["Record"]) -> None:
+        self._console.print("trial  predicted cost  real cost  seconds", style="bold")
+        for record in records:
+            self.trial(record)
+
+    def trial(self, record: "Record") -> None:
+        predicted = (
+            "exploring" if record.predicted_cost is None else f"{record.predicted_cost:#.3g}"
+        )
+        row = f"{record.number:5}  {predicted:>14}  {record.cost:#9.3g}  {self._seconds():7.1f}"
+        self._console.print(
+            "  ".join([row, *record.notes]), style="yellow" if record.notes else None
+        )
+
+    def seed(self, seed: int, rates: Sequence[float]) -> None:
+        self._console.print(f"seed {seed}, success by trial:", *[f"{r:4.0%}" for r in rates])
+
+    def result(self, data: Mapping[str, Any], words: str) -> None:
+        """Printed once the progress display has gone."""
+        self._summary = json.dumps(data) if self._json else words
+
+    def _seconds(self) -> float:
+        return perf_counter() - self._began

@@ -1,0 +1,27 @@
+"""Plain data: spaces, problems, trials and errors. NumPy only."""
+
+from fewtries.core.arrays import Array, namespace, sin, times, wrap
+from fewtries.core.checks import InputError, check_names, count, lookup, number, numbers
+from fewtries.core.encoder import Encoder
+from fewtries.core.problem import Problem, Start
+from fewtries.core.space import Space
+from fewtries.core.trial import Trial
+
+__all__ = [
+    "Array",
+    "Encoder",
+    "InputError",
+    "Problem",
+    "Space",
+    "Start",
+    "Trial",
+    "check_names",
+    "count",
+    "lookup",
+    "namespace",
+    "number",
+    "numbers",
+    "sin",
+    "times",
+    "wrap",
+]

@@ -1,0 +1,107 @@
+"""What is to be learned."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from fewtries.core.checks import InputError, number
+from fewtries.core.space import Space
+from fewtries.core.trial import Trial
+
+MAX_STEPS = 10_000
+
+
+@runtime_checkable
+class NamedCost(Protocol):
+    """A cost that refers to states and actions by name."""
+
+    def locate(self, state: Space, action: Space) -> Any:
+        """The cost with its names resolved, or an `InputError`."""
+
+    def describe(self) -> Any:
+        """The cost as JSON data."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """A Gaussian over first states. Each of the two is a number, a sequence or a mapping."""
+
+    mean: Any
+    sd: Any = 0.0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A system's states and actions, its step `dt` and a trial's `duration` in seconds, and a cost.
+
+    `cost` comes from `fewtries.costs`, or is any JAX function of one state and one action.
+    Without `start`, trials are expected to begin as the earlier ones did.
+    """
+
+    state: Space
+    action: Space
+    dt: float
+    duration: float
+    cost: NamedCost | Callable[[Any, Any], Any]
+    start: Start | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.state, Space) and isinstance(self.action, Space)):
+            raise InputError("state and action must each be a Space, as in Space(['x', 'v']).")
+        if not np.isfinite([self.action.low, self.action.high]).all():
+            raise InputError(
+                "Every action needs finite bounds, as in Space(['force'], low=-10, high=10)."
+            )
+        if shared := set(self.state.names) & set(self.action.names):
+            raise InputError(f"{min(shared)!r} names both a state and an action. Rename one.")
+        vars(self)["dt"] = number(self.dt, "dt", above=0)
+        vars(self)["duration"] = number(self.duration, "duration", above=0)
+        self._check_steps()
+        if isinstance(self.cost, NamedCost):
+            self.cost.locate(self.state, self.action)
+        elif not callable(self.cost):
+            raise InputError("cost must come from fewtries.costs, or be a function(state, action).")
+        if self.start is not None:
+            vars(self)["start"] = self._checked_start(self.start)
+
+    @property
+    def steps(self) -> int:
+        """The number of actions in a whole trial."""
+        return round(self.duration / self.dt)
+
+    def check(self, trial: Trial) -> None:
+        """Refuse a trial that does not belong to this problem."""
+        if not isinstance(trial, Trial):
+            raise InputError(f"Expected a Trial(states, actions); got a {type(trial).__name__}.")
+        tables = [("states", trial.states, self.state), ("actions", trial.actions, self.action)]
+        for what, table, space in tables:
+            if table.shape[1] != len(space):
+                raise InputError(
+                    f"The trial's {what} have {table.shape[1]} columns, but the problem has "
+                    f"{len(space)}: {', '.join(space.names)}. Give one row for each step."
+                )
+
+    def _check_steps(self) -> None:
+        steps = self.duration / self.dt
+        if steps > MAX_STEPS + 0.5:
+            raise InputError(
+                f"duration={self.duration:g} at dt={self.dt:g} is {steps:,.0f} steps, and the "
+                f"limit is {MAX_STEPS:,}. Both are in seconds: if you meant {self.duration:g} "
+                f"steps, give duration={self.duration * self.dt:g}. Otherwise use a longer dt."
+            )
+        if abs(steps - self.steps) > 1e-6 * steps:
+            raise InputError(
+                f"duration={self.duration:g} is {steps:.6g} steps of dt={self.dt:g}, not a whole "
+                f"number. Both are in seconds: try duration={max(self.steps, 1) * self.dt:.10g}."
+            )
+
+    def _checked_start(self, start: Start) -> Start:
+        if not isinstance(start, Start):
+            raise InputError("start must be a Start(mean, sd).")
+        mean = self.state.vector(start.mean, "The start's mean")
+        sd = self.state.vector(start.sd, "The start's sd", default=0.0)
+        if not np.isfinite([mean, sd]).all() or (sd < 0).any():
+            raise InputError("The start's mean and sd must be finite, and the sd not negative.")
+        return Start(tuple(mean.tolist()), tuple(sd.tolist()))

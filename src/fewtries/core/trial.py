@@ -1,0 +1,41 @@
+"""One try on the system, as the sensors saw it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fewtries.core.checks import InputError, numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """T + 1 rows of `states` and T rows of `actions`: action t leads from state t to state t + 1.
+
+    Missing readings are NaN. `failed` says that the trial ended early because something went wrong.
+    """
+
+    states: Any
+    actions: Any
+    failed: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("states", "actions"):
+            array = numbers(getattr(self, name), f"A trial's {name}")
+            if array.ndim not in (1, 2):
+                raise InputError(
+                    f"A trial's {name} must be a table with one row for each step; "
+                    f"got the shape {array.shape}."
+                )
+            array = array[:, None] if array.ndim == 1 else array
+            array.flags.writeable = False
+            vars(self)[name] = array
+        vars(self)["failed"] = bool(self.failed)
+        if len(self.states) != len(self.actions) + 1 or not len(self.actions):
+            raise InputError(
+                f"A trial needs T + 1 rows of states for T >= 1 rows of actions; got "
+                f"{len(self.states)} and {len(self.actions)}. Record the state after the last "
+                f"action too, or leave out the last action."
+            )
+
+    def __len__(self) -> int:
+        """The number of steps."""
+        return len(self.actions)

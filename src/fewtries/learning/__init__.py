@@ -1,0 +1,7 @@
+"""The loop: fit a model to all trials, search for a policy on it, try that on the system."""
+
+from fewtries.learning.history import Record
+from fewtries.learning.learner import Learner, System, learn
+from fewtries.learning.recipes import RECIPES, Recipe
+
+__all__ = ["RECIPES", "Learner", "Recipe", "Record", "System", "learn"]

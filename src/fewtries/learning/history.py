@@ -1,0 +1,57 @@
+"""Each trial's real cost beside the predicted one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewtries.core import Problem, Trial
+from fewtries.dynamics import Transitions
+from fewtries.learning.run import Entry
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a trial went. Costs are means over its steps."""
+
+    number: int
+    steps: int
+    failed: bool
+    left_out: int  # steps that a missing reading keeps from the model
+    cost: float
+    predicted_cost: float | None  # None unless the trial tried a learned policy
+    mismatch: bool  # whether it went far worse than the model thought possible
+
+    @property
+    def notes(self) -> list[str]:
+        notes = {
+            f"failed after {self.steps} steps": self.failed,
+            f"{self.left_out} steps left out for missing readings": self.left_out,
+            "mismatch: far worse than predicted, so the model was wrong": self.mismatch,
+        }
+        return [note for note, applies in notes.items() if applies]
+
+
+def mean_cost(problem: Problem, trial: Trial, costs: np.ndarray, worst: float) -> float:
+    """The mean of a trial's `costs`. A failed trial pays `worst` for each step that it missed."""
+    missed = max(problem.steps - len(trial), 0) if trial.failed else 0
+    known = np.append(costs[np.isfinite(costs)], np.full(missed, worst))
+    return float(known.mean()) if len(known) else np.nan
+
+
+def extremes(costs: Sequence[np.ndarray], ceiling: float) -> tuple[float, float]:
+    """The least cost of a step, and the greatest: the cost's `ceiling`, if it has one."""
+    known = np.concatenate([[], *costs])
+    known = known[np.isfinite(known)] if np.isfinite(known).any() else np.zeros(1)
+    return known.min(), ceiling if np.isfinite(ceiling) else known.max()
+
+
+def record(problem: Problem, number: int, entry: Entry, best: float, worst: float) -> Record:
+    trial, forecast = entry.trial, entry.forecast
+    cost = mean_cost(problem, trial, entry.costs, worst)
+    whole = trial.failed or len(trial) >= problem.steps
+    # A tenth of the cost's range, so that a small miss of a very sure model is not an alarm.
+    mismatch = forecast and whole and cost > forecast.cost + 2 * forecast.sd + (worst - best) / 10
+    left_out = len(trial) - len(Transitions.of(problem, [trial]))
+    predicted = float(forecast.cost) if forecast else None
+    return Record(number, len(trial), trial.failed, left_out, cost, predicted, bool(mismatch))

@@ -1,0 +1,216 @@
+"""Ask for a controller, run it, tell what happened."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from fewtries.core import InputError, Problem, Trial, count, lookup, numbers
+from fewtries.costs import locate, step_costs
+from fewtries.dynamics import Dynamics, Transitions
+from fewtries.learning.history import Record, extremes, mean_cost, record
+from fewtries.learning.recipes import RECIPES, Recipe
+from fewtries.learning.run import Entry, Run, Solution
+from fewtries.policies import Controller, Explorer, Feedback
+from fewtries.search import Objective
+
+logger = logging.getLogger("fewtries")
+
+EXPLORE, SEARCH, FORECAST, SYSTEM = range(4)
+"""Independent random streams."""
+
+
+class System(Protocol):
+    """Anything that can try a controller. A `reseed(seed)` method is called before each trial."""
+
+    def run(self, controller: Controller) -> Trial: ...
+
+
+class Learner:
+    """Learns a controller for `problem` from the trials that it is told.
+
+    With a `directory`, each trial is on disk before `tell` returns, and a run that is already there
+    is resumed. `task` is JSON data to keep with a new run; the command line names its task there.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        seed: int = 0,
+        directory: str | PathLike[str] | None = None,
+        recipe: str | Recipe = "default",
+        task: Any = None,
+    ) -> None:
+        if not isinstance(problem, Problem):
+            raise InputError(f"A Learner needs a Problem; got a {type(problem).__name__}.")
+        self.problem, self.seed = problem, count(seed, "seed", least=0)
+        self.recipe = recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
+        self._cost = locate(problem)
+        self._fitted: tuple[tuple[int, ...], Dynamics] | None = None
+        named = asdict(recipe) if isinstance(recipe, Recipe) else recipe
+        settings = {"seed": self.seed, "recipe": named, "task": task}
+        self._run = Run(None if directory is None else Path(directory), problem, settings)
+        for entry in self._run.entries:  # The only way to tell that a function has changed.
+            if not np.allclose(step_costs(self._cost, entry.trial), entry.costs, 1e-6, 1e-12, True):
+                self.close()
+                raise InputError(
+                    f"The cost has changed: it scores the trials in {directory} differently now. "
+                    f"Restore it, or choose another folder."
+                )
+
+    def ask(self) -> Controller:
+        """The controller to try next: a random one at first, then the best that the model knows."""
+        if any(Transitions.of(self.problem, [trial]) for trial in self.trials):
+            return self.controller()
+        return Explorer(self.problem, self._rng(EXPLORE))
+
+    def tell(self, trial: Trial) -> Record:
+        """Add a trial."""
+        self.problem.check(trial)
+        solution = self._solution()
+        entry = Entry(trial, step_costs(self._cost, trial), solution and solution.forecast)
+        self._run.add_trial(entry)
+        told = record(self.problem, len(self._run.entries), entry, *self._extremes())
+        if told.mismatch:
+            logger.warning(
+                "Trial %d cost %.3g, where the model predicted %.3g: a mismatch. That is usual in "
+                "early trials. If it lasts, look for a missing state, a delay or too long a dt.",
+                *(told.number, told.cost, told.predicted_cost),
+            )
+        if told.left_out:
+            logger.warning(
+                "Trial %d: %d steps lack a reading and are left out.", told.number, told.left_out
+            )
+        if len(trial) == self.problem.duration != self.problem.steps and not trial.failed:
+            logger.warning(
+                "The trial has %d steps, and duration is %d. But duration is in seconds, so it "
+                "asks for %d steps. If you meant steps, give duration=%g.",
+                *(len(trial), len(trial), self.problem.steps, len(trial) * self.problem.dt),
+            )
+        return told
+
+    def controller(self) -> Controller:
+        """The best policy given all trials."""
+        solution = self._solution()
+        if solution is None:
+            dynamics, latest = self._model(), self._run.latest
+            objective = Objective.of(
+                self.problem, self._cost, self._extremes()[1], dynamics.encoder.scale
+            )
+            policy, forecast = self.recipe.improve(
+                self.problem,
+                self.trials,
+                dynamics,
+                objective,
+                latest and latest.policy,
+                self._rng(SEARCH),
+            )
+            self._run.add_solution(solution := Solution(policy, self._run.kept, forecast))
+        return Feedback(self.problem, solution.policy)
+
+    def learn(
+        self, system: System, trials: int, callback: Callable[[Record], Any] | None = None
+    ) -> Controller:
+        """Run `system` until the run holds `trials` trials, and return the final controller."""
+        if not callable(getattr(system, "run", None)):
+            raise InputError("A system needs a method run(controller) that returns a Trial.")
+        for _ in range(len(self._run.kept), count(trials, "trials")):
+            controller = self.ask()
+            if reseed := getattr(system, "reseed", None):
+                reseed(int(self._rng(SYSTEM).integers(2**31)))
+            told = self.tell(system.run(controller))
+            if callback:
+                callback(told)
+        return self.controller()
+
+    def predict(self, state: Any, actions: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd of the states that T `actions` lead to from `state`, T + 1 rows each."""
+        state, actions = self.problem.state.vector(state, "state"), numbers(actions, "actions")
+        names = self.problem.action.names
+        actions = actions[:, None] if actions.ndim == 1 else actions
+        if actions.shape[1:] != (len(names),) or not np.isfinite([*state, *actions.flat]).all():
+            raise InputError(
+                f"predict needs a finite state, and one row of finite actions ({', '.join(names)}) "
+                f"for each step; got the shape {actions.shape}."
+            )
+        efforts = self.problem.action.normalise(actions.T)
+        return self._model().forecast(state, efforts, self._rng(FORECAST))
+
+    def drop(self, number: int) -> None:
+        """Learn no more from the trial of this number, counting from 1. Its file stays."""
+        if count(number, "A trial's number") not in self._run.kept:
+            raise InputError(f"There is no trial {number}. Valid numbers: {list(self._run.kept)}.")
+        self._run.drop(int(number))
+
+    def score(self, trial: Trial) -> float:
+        """The mean cost of a trial, without adding it."""
+        self.problem.check(trial)
+        costs = step_costs(self._cost, trial)
+        return mean_cost(self.problem, trial, costs, self._extremes(costs)[1])
+
+    @property
+    def trials(self) -> list[Trial]:
+        """All trials but the dropped ones."""
+        return [self._run.entries[number - 1].trial for number in self._run.kept]
+
+    @property
+    def history(self) -> list[Record]:
+        """How each of `trials` went."""
+        best, worst = self._extremes()
+        return [
+            record(self.problem, n, self._run.entries[n - 1], best, worst) for n in self._run.kept
+        ]
+
+    @property
+    def predicted_cost(self) -> float:
+        """What the model expects of `controller()`."""
+        self.controller()
+        return float(self._run.latest.forecast.cost)  # pyright: ignore[reportOptionalMemberAccess]
+
+    def close(self) -> None:
+        """Let other processes open the run."""
+        self._run.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _solution(self) -> Solution | None:
+        latest = self._run.latest
+        return latest if latest and latest.trials == self._run.kept else None
+
+    def _model(self) -> Dynamics:
+        if self._fitted is None or self._fitted[0] != self._run.kept:
+            if not self.trials or not (data := Transitions.of(self.problem, self.trials)):
+                raise InputError(
+                    "There is nothing to learn from yet: no trial has a step with all its "
+                    "readings. Run the controller from ask(), and tell() its trial."
+                )
+            self._fitted = self._run.kept, self.recipe.fit(self.problem, data)
+        return self._fitted[1]
+
+    def _extremes(self, *more: np.ndarray) -> tuple[float, float]:
+        costs = [self._run.entries[number - 1].costs for number in self._run.kept]
+        return extremes([*costs, *more], self._cost.ceiling)
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        """Set by the seed and the trial's number alone, so a resumed run equals an unbroken one."""
+        return np.random.default_rng([self.seed, len(self._run.entries), stream])
+
+
+def learn(
+    problem: Problem,
+    system: System,
+    trials: int = 5,
+    callback: Callable[[Record], Any] | None = None,
+    **options: Any,
+) -> Controller:
+    """Learn from `trials` trials on `system`, exploration included. `Learner` takes `options`."""
+    with Learner(problem, **options) as learner:
+        return learner.learn(system, trials, callback)

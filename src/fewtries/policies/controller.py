@@ -1,0 +1,69 @@
+"""What runs on the robot: NumPy in and out, and never an action outside the bounds."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from fewtries.core import InputError, Problem, numbers
+from fewtries.policies.networks import Policy
+
+
+class Controller(ABC):
+    """Call it with a state to get an action. `reset` starts an episode."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._names = problem.state.names
+        self._low, self._high = np.array([problem.action.low, problem.action.high])
+        self._middle, self._half = (column[:, 0] for column in problem.action.box)
+        self.reset()
+
+    def reset(self) -> None:
+        self._step = 0
+
+    def __call__(self, state: Any) -> np.ndarray:
+        state = np.atleast_1d(numbers(state, "The state"))
+        if state.shape != (len(self._names),):
+            raise InputError(
+                f"The controller takes one number for each of {', '.join(self._names)}; "
+                f"got the shape {state.shape}."
+            )
+        if not (finite := np.isfinite(state)).all():
+            raise InputError(
+                f"The state is {state[finite.argmin()]} at {self._names[finite.argmin()]!r}, so "
+                f"there is no action. Stop the robot, or repeat the last good reading."
+            )
+        action = self._middle + self._half * self._effort(state)
+        self._step += 1
+        return np.minimum(np.maximum(action, self._low), self._high)  # Rounding may overshoot.
+
+    @abstractmethod
+    def _effort(self, state: np.ndarray) -> np.ndarray: ...
+
+
+class Feedback(Controller):
+    """Runs a learned policy."""
+
+    def __init__(self, problem: Problem, policy: Policy) -> None:
+        super().__init__(problem)
+        self.policy = policy
+        self._network = policy.network.bind()
+
+    def _effort(self, state: np.ndarray) -> np.ndarray:
+        return np.tanh(self._network(self.policy.encoder(state[:, None])))[:, 0]
+
+
+class Explorer(Controller):
+    """Plays random actions, some brief and some held, to stir fast and slow motions alike."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        super().__init__(problem)
+        steps = problem.steps
+        tracks = []
+        for _ in problem.action.names:
+            holds = np.exp(rng.uniform(0, np.log(max(2, steps * 0.1)), steps)).astype(int)
+            tracks.append(np.repeat(rng.uniform(-1, 1, steps), holds)[:steps])
+        self.efforts = np.transpose(tracks)
+
+    def _effort(self, state: np.ndarray) -> np.ndarray:
+        return self.efforts[self._step % len(self.efforts)]

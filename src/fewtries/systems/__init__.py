@@ -1,0 +1,6 @@
+"""Things that run a controller and return a trial."""
+
+from fewtries.systems.gym import Gymnasium
+from fewtries.systems.simulation import Simulation
+
+__all__ = ["Gymnasium", "Simulation"]

@@ -1,0 +1,46 @@
+"""Tasks by name or by file."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from fewtries.core import InputError, lookup
+from fewtries.learning import Learner, Recipe
+from fewtries.learning.folder import read_manifest
+from fewtries.tasks import cartpole, pendulum, toml
+from fewtries.tasks.task import Task
+
+TASKS = {"cartpole": cartpole.TASK, "pendulum": pendulum.TASK}
+
+
+def load(task: str | PathLike[str]) -> Task:
+    """A built-in task, or the one in a TOML file."""
+    path = Path(task)
+    if task in TASKS or not (path.suffix.lower() == ".toml" or path.is_file()):
+        return _restore({"name": str(task)})
+    try:
+        return toml.parse(path.read_text(encoding="utf-8-sig"), TASKS, path.parent)
+    except (InputError, OSError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from error
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+
+
+def reopen(directory: Path, task: str | None = None) -> tuple[Task, Learner]:
+    """A stored run with its task: the one it names, unless `task` is given."""
+    if not (manifest := read_manifest(directory)):
+        raise InputError(f"There is no run in {directory}. Make one with `fewtries learn`.")
+    if not (task or manifest["task"]):
+        raise InputError(f"The run in {directory} names no task. Pass its task with --task.")
+    loaded, recipe = load(task) if task else _restore(manifest["task"]), manifest["recipe"]
+    recipe = recipe if isinstance(recipe, str) else Recipe(**recipe)
+    return loaded, Learner(loaded.problem, manifest["seed"], directory, recipe)
+
+
+def _restore(source: Mapping[str, Any]) -> Task:
+    """The task that a run has stored. It runs no code that the run names."""
+    if "toml" in source:
+        return toml.parse(source["toml"], TASKS, folder=None)
+    return replace(lookup(TASKS, source["name"], "task"), source=source)

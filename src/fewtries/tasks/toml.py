@@ -1,0 +1,119 @@
+"""A task from TOML. Each table holds the arguments of the Python object of the same name."""
+
+import inspect
+import runpy
+import tomllib
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fewtries.core import InputError, Problem, Space, Start, check_names, lookup, number
+from fewtries.costs import COSTS
+from fewtries.costs.targets import Target
+from fewtries.learning import System
+from fewtries.systems import Gymnasium
+from fewtries.tasks.task import Hold, Task
+
+T = TypeVar("T")
+
+
+def parse(text: str, builtins: Mapping[str, Task], folder: Path | None) -> Task:
+    """`folder` is where the file's Python code lies. Without one, naming code is an error."""
+    try:
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"This is not valid TOML: {error}.") from None
+
+    def task(
+        dt: Any,
+        duration: Any,
+        state: Any,
+        action: Any,
+        cost: Any,
+        system: Any,
+        start: Any = None,
+        success: Any = None,
+    ) -> Task:
+        cost = _build(_cost, cost, "[cost]")
+        state, action = _build(Space, state, "[state]"), _build(Space, action, "[action]")
+        problem = Problem(
+            state, action, dt, duration, cost, start and _build(Start, start, "[start]")
+        )
+        return Task(
+            problem,
+            _build(partial(_system, problem, builtins, folder), system, "[system]"),
+            _build(partial(_success, problem, cost), success or {}, "[success]"),
+            source={"toml": text},
+        )
+
+    return _build(task, tables, "the file")
+
+
+def _build(make: Callable[..., T], table: Any, where: str) -> T:
+    if not isinstance(table, dict):
+        raise InputError(f"{where} must be a table; got {table!r}.")
+    parameters = inspect.signature(make).parameters
+    check_names(table, parameters, f"key in {where}")
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in table:
+            raise InputError(f"{name!r} is missing from {where}. Add it.")
+    return make(**table)
+
+
+def _cost(target: Any, width: Any, type: str = "saturating") -> Target:
+    return lookup(COSTS, type, "type of cost")(target, width)
+
+
+def _success(problem: Problem, cost: Target, within: Any = None, seconds: Any = None) -> Hold:
+    """By default, within a quarter of each width through the last quarter of the trial."""
+    names = [name for name in cost.target if name in problem.state.names]
+    within = {name: cost.width[name] / 4 for name in names} if within is None else within
+    if not isinstance(within, dict):
+        raise InputError("within must map names to distances, as in { x = 0.1 }.")
+    check_names(within, names, "name in within")
+    within = {name: number(value, f"within.{name}", above=0) for name, value in within.items()}
+    seconds = problem.duration / 4 if seconds is None else number(seconds, "seconds")
+    return Hold(cost.target, within, max(seconds, 0))
+
+
+def _system(
+    problem: Problem,
+    builtins: Mapping[str, Task],
+    folder: Path | None,
+    builtin: Any = None,
+    gymnasium: Any = None,
+    python: Any = None,
+    observe: Any = None,
+    ends_well: bool = False,
+) -> Callable[[Problem], System]:
+    chosen = [choice for choice in (builtin, gymnasium, python) if choice is not None]
+    if len(chosen) != 1 or not isinstance(chosen[0], str):
+        raise InputError("[system] needs exactly one of builtin, gymnasium and python, as text.")
+    if folder is None and (python or ":" in chosen[0]):
+        raise InputError(
+            f"This run's system is the Python code {chosen[0]!r}, and opening a run executes "
+            f"nothing. If you trust it, pass the task's TOML file with --task."
+        )
+    if gymnasium is not None:
+        return partial(Gymnasium, env=gymnasium, observe=observe, ends_well=ends_well)
+    if builtin is not None:
+        original = lookup(builtins, builtin, "built-in system")
+        for space, wanted in [
+            (problem.state, original.problem.state),
+            (problem.action, original.problem.action),
+        ]:
+            if space.names != wanted.names:
+                raise InputError(f"For {builtin!r}, give names = {list(wanted.names)}.")
+        return original.make_system
+    file, _, name = python.rpartition(":")
+    if not folder or not (folder / file).is_file():
+        raise InputError(
+            f"python must be 'FILE.py:FUNCTION', beside the TOML file; got {python!r}."
+        )
+
+    def make(problem: Problem) -> System:
+        found = runpy.run_path(str(folder.resolve() / file))
+        return lookup({k: v for k, v in found.items() if callable(v)}, name, "function")(problem)
+
+    return make

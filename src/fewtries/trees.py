@@ -1,0 +1,55 @@
+"""Frozen dataclasses that JAX can look into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, dataclass_transform
+
+import jax
+import numpy as np
+
+from fewtries.core import Encoder
+
+T = TypeVar("T")
+
+
+def static(**options: Any) -> Any:
+    """A field that is part of the compiled program's shape, not of its data."""
+    return field(metadata={"static": True}, **options)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field, static))
+def tree(cls: type[T]) -> type[T]:
+    return jax.tree_util.register_dataclass(dataclass(frozen=True, eq=False)(cls))
+
+
+def stack(trees: Sequence[T]) -> T:
+    """One tree whose arrays have a new first axis."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)
+
+
+def take(trees: T, index: Any) -> T:
+    """Index the first axis of every array."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[index], trees)
+
+
+def cast(arrays: T, dtype: Any) -> T:
+    return jax.tree.map(lambda leaf: leaf.astype(dtype), arrays)
+
+
+def flatten(arrays: Any) -> np.ndarray:
+    """All of a tree's numbers in one vector."""
+    return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(arrays)])
+
+
+def unflatten(vector: Any, like: T) -> T:
+    """The inverse of `flatten`, on NumPy or JAX arrays."""
+    leaves, structure = jax.tree.flatten(like)
+    ends = np.cumsum([np.size(leaf) for leaf in leaves])
+    parts = [
+        vector[end - np.size(leaf) : end].reshape(np.shape(leaf))
+        for leaf, end in zip(leaves, ends, strict=True)
+    ]
+    return structure.unflatten(parts)
+
+
+jax.tree_util.register_dataclass(Encoder)  # The core cannot do this itself: it is free of JAX.
