@@ -5,7 +5,7 @@ from fewtries.core.checks import InputError, check_names, count, lookup, number,
 from fewtries.core.encoder import Encoder
 from fewtries.core.problem import Problem, Start
 from fewtries.core.space import Space
-from fewtries.core.trial import Trial
+from fewtries.core.trial import Trial, complete
 
 __all__ = [
     "Array",
@@ -16,6 +16,7 @@ __all__ = [
     "Start",
     "Trial",
     "check_names",
+    "complete",
     "count",
     "lookup",
     "namespace",

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fewtries.core.checks import InputError, numbers
 
 
@@ -39,3 +41,8 @@ class Trial:
     def __len__(self) -> int:
         """The number of steps."""
         return len(self.actions)
+
+
+def complete(columns: np.ndarray) -> Any:
+    """Which columns hold all their readings. Some drivers mark a lost one by the largest float."""
+    return (np.abs(columns) < 1e38).all(axis=0)

@@ -1,7 +1,7 @@
 """Any cost as a function of whole batches."""
 
 from collections.abc import Callable
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +32,10 @@ class Function:
     """A user's own cost."""
 
     function: Callable[[Array, Array], Array] = static()
-    ceiling: ClassVar[float] = np.inf
+
+    @property
+    def ceiling(self) -> float:
+        return np.inf
 
     def __call__(self, states: Array, actions: Array) -> Array:
         def one(state: Array, action: Array) -> Array:

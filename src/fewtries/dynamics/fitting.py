@@ -44,8 +44,8 @@ KERNELS: dict[str, Callable[[int], Prior]] = {
 
 def fit_dynamics(problem: Problem, data: Transitions, kernel: str, inducing: int) -> Dynamics:
     space, size = problem.state, len(problem.state)
-    pairs = [space.indices(pair) for pair in space.rates.items()]
-    modelled = [i for i in range(size) if i not in dict(pairs)]
+    speeds = dict(zip(space.indices(space.rates), space.indices(space.rates.values()), strict=True))
+    modelled = [i for i in range(size) if i not in speeds]
     encoder = Encoder.fit(data.visited, space.angle_indices)
     inputs = np.vstack([encoder(data.states), data.efforts]).T
     scales = np.sqrt(np.mean(data.changes[modelled] ** 2, axis=1))
@@ -64,7 +64,7 @@ def fit_dynamics(problem: Problem, data: Transitions, kernel: str, inducing: int
 
     drift, bias = np.zeros((size, size)), np.zeros((size, 1))
     mixing = np.eye(size)[:, modelled] * scales
-    for position, speed in pairs:
+    for position, speed in speeds.items():
         rule, residuals[position] = _integrator(data, position, speed, problem.dt)
         bias[position], drift[position, speed] = rule[:2]
         mixing[position] = rule[2] * mixing[speed]

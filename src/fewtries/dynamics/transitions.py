@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from fewtries.core import Problem, Trial, wrap
+from fewtries.core import Problem, Trial, complete, wrap
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Transitions:
         gap = np.full((1, len(problem.action)), np.nan)  # No step leads from a trial to the next.
         states = np.concatenate([trial.states for trial in trials]).T
         actions = np.concatenate([part for trial in trials for part in (trial.actions, gap)]).T
-        seen = np.isfinite(states).all(axis=0)
-        times = np.flatnonzero(seen[:-1] & seen[1:] & np.isfinite(actions[:, :-1]).all(axis=0))
+        seen = complete(states)
+        times = np.flatnonzero(seen[:-1] & seen[1:] & complete(actions[:, :-1]))
         changes = states[:, times + 1] - states[:, times]
         angles = list(problem.state.angle_indices)
         changes[angles] = wrap(changes[angles])

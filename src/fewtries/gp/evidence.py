@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import minimize
 
 from fewtries.gp.kernels import Kernel
 from fewtries.trees import flatten, unflatten
@@ -48,11 +48,13 @@ def fit(
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = evidence(*unflatten(np.exp(logs), like), inputs, targets)
         deviation = (logs - centre) / sd
-        return deviation @ deviation / 2 - value, deviation / sd - gradient
+        return float(deviation @ deviation / 2 - value), deviation / sd - gradient
 
     low, high = centre - 4 * sd, centre + 4 * sd
     low[-1], high[-1] = np.log(MIN_NOISE), np.log(10)
     options = {"maxiter": 60, "ftol": 1e-4, "maxcor": 20}
-    best = minimize(objective, centre, jac=True, bounds=Bounds(low, high), options=options)
+    best = minimize(
+        objective, centre, jac=True, bounds=np.column_stack([low, high]), options=options
+    )
     kernel, noise = unflatten(np.exp(best.x), like)
     return kernel, float(noise)

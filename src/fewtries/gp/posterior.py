@@ -77,7 +77,10 @@ def condition(
     Ghahramani (2006). With `size` at least n, this is the exact posterior.
     """
     terms = kernel.expand(spread(inputs, CANDIDATES), size)
-    bases, whiten = tuple(t.basis for t in terms), block_diag(*[t.whiten for t in terms])
+    bases, whiten = (
+        tuple(t.basis for t in terms),
+        np.asarray(block_diag(*[t.whiten for t in terms])),
+    )
     floor = sum(t.variance for t in terms)
     inexact = np.concatenate([np.full(len(t.whiten), float(t.variance > 0)) for t in terms])
     precision, projected = np.eye(len(whiten)), np.zeros(len(whiten))

@@ -76,7 +76,7 @@ def descend(
         slopes, costs = jax.grad(objective.__call__, (0, 1), has_aux=True)(
             paths.states, paths.efforts.astype(float), first, stage.guided
         )
-        slopes = _normalised(*slopes, dynamics.encoder.scale, members)
+        slopes = _normalised(slopes, dynamics.encoder.scale, members)
         discount = jnp.exp(-stage.forgetting / steps)
         gradient = pull_back(dynamics, policies, drawn.noise, paths, slopes, CLIP * steps, discount)
 
@@ -91,12 +91,10 @@ def descend(
     return jax.lax.fori_loop(stage.first_step, stage.last_step, update, progress)
 
 
-def _normalised(
-    by_state: Array, by_effort: Array, scale: Array, members: int
-) -> tuple[Array, Array]:
+def _normalised(slopes: tuple[Array, Array], scale: Array, members: int) -> tuple[Array, Array]:
     """Slopes whose steepest is 1 for each member, so that a cost's units do not matter, and the
     far tail of a narrow cost still leads somewhere."""
-    by_state, by_effort = (jnp.where(jnp.isfinite(s), s, 0) for s in (by_state, by_effort))
+    by_state, by_effort = (jnp.where(jnp.isfinite(s), s, 0) for s in slopes)
     sizes = sum(jnp.abs(by_state[:, i] * scale[i]) for i in range(len(scale)))
     steepest = (sizes + jnp.abs(by_effort).sum(axis=1)).max(axis=0).reshape(members, -1)
     steepest = steepest.max(axis=1).repeat(steepest.shape[1]) + 1e-300

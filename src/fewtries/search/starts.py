@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewtries.core import Problem, Trial, wrap
+from fewtries.core import Problem, Trial, complete, wrap
 
 
 def draw_starts(
@@ -17,7 +17,7 @@ def draw_starts(
     normal = rng.standard_normal((len(problem.state), n))
     if problem.start:
         return np.array(problem.start.mean)[:, None] + np.array(problem.start.sd)[:, None] * normal
-    whole = [trial.states[np.isfinite(trial.states).all(axis=1)] for trial in trials]
+    whole = [trial.states[complete(trial.states.T)] for trial in trials]
     firsts = np.transpose([states[0] for states in whole if len(states)])
     offsets = firsts - firsts[:, :1]
     angles = list(problem.state.angle_indices)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial, check_names
@@ -24,15 +25,7 @@ class Gymnasium:
         ends_well: bool = False,
         seed: int = 0,
     ) -> None:
-        import gymnasium  # Slow to import, and most runs have no use for it.
-
-        if isinstance(env, str):
-            try:
-                env = gymnasium.make(env, max_episode_steps=problem.steps)
-            except gymnasium.error.NameNotFound:
-                check_names([env], gymnasium.registry, "environment")
-            except (gymnasium.error.Error, ImportError) as error:
-                raise InputError(f"Gymnasium cannot make {env!r}: {error}") from error
+        env = _make(env, problem.steps) if isinstance(env, str) else env
         if not isinstance(env.action_space, gymnasium.spaces.Box):
             raise InputError(f"Actions must be continuous (a Box); these are {env.action_space}.")
         self.problem, self.ends_well = problem, ends_well
@@ -59,11 +52,10 @@ class Gymnasium:
             self.reward += float(reward)
         return Trial(states, actions, failed=terminated and not self.ends_well)
 
-    def _state(self, observation: np.ndarray) -> list[float]:
+    def _state(self, observation: np.ndarray) -> np.ndarray:
         values = observation.astype(float)
-        return [
-            values[i[0]] if len(i) == 1 else np.arctan2(*values[i[::-1]]) for i in self._sources
-        ]
+        parts = [values[i] for i in self._sources]
+        return np.array([p[0] if len(p) == 1 else np.arctan2(p[1], p[0]) for p in parts])
 
     def _check_actions(self) -> None:
         ours, theirs = self.problem.action, self.env.action_space
@@ -88,3 +80,12 @@ class Gymnasium:
                     f"give {name!r} its index from 0, or the indices of its [cosine, sine]."
                 )
         return sources
+
+
+def _make(name: str, steps: int) -> Any:
+    try:
+        return gymnasium.make(name, max_episode_steps=steps)
+    except (gymnasium.error.Error, ImportError) as error:
+        if isinstance(error, gymnasium.error.NameNotFound):
+            check_names([name], gymnasium.registry, "environment")
+        raise InputError(f"Gymnasium cannot make {name!r}: {error}") from error

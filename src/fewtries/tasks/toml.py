@@ -114,6 +114,7 @@ def _system(
 
     def make(problem: Problem) -> System:
         found = runpy.run_path(str(folder.resolve() / file))
-        return lookup({k: v for k, v in found.items() if callable(v)}, name, "function")(problem)
+        check_names([name], [key for key in found if callable(found[key])], "function")
+        return found[name](problem)
 
     return make

@@ -1,0 +1,71 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.learning import EXAMPLES
+
+COMMAND, HEATER = [sys.executable, "-m", "fewtries"], EXAMPLES / "heater.toml"
+
+
+def fewtries(*arguments, status=0, cwd=None):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def test_learn_shows_both_costs_survives_ctrl_c_and_passes_its_test(tmp_path):
+    arguments = ["learn", "pendulum", "--trials", "4", "--out", tmp_path]
+    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if "exploring" in line)
+        process.send_signal(signal.SIGINT)
+        assert "Every finished trial" in process.stderr.read()
+    assert process.returncode == 130
+    done = fewtries(*arguments, "--json")
+    trials = json.loads(done.stdout)["trials"]
+    assert len(trials) == 4
+    assert f"{trials[-1]['predicted_cost']:.3f}      {trials[-1]['cost']:.3f}" in done.stderr
+    result = json.loads(fewtries("test", tmp_path, "--trials", 5, "--seed", 1, "--json").stdout)
+    assert result == {"success_rate": 1, "mean_cost": pytest.approx(trials[-1]["cost"], abs=0.05)}
+
+
+def test_a_run_never_executes_the_code_that_it_names(tmp_path):
+    fewtries("learn", HEATER, "--trials", 2, cwd=tmp_path)
+    assert "--task" in fewtries("test", tmp_path / "runs/heater-0", status=2).stderr
+    assert "100% of 20" in fewtries("test", tmp_path / "runs/heater-0", "--task", HEATER).stdout
+
+
+def test_a_sweep_gives_the_same_curves_on_any_number_of_processes():
+    arguments = ["sweep", HEATER, "--seeds", "3-4", "--trials", 2, "--json", "--jobs"]
+    one, two = (json.loads(fewtries(*arguments, jobs).stdout) for jobs in (1, 2))
+    assert one == two
+    assert one["seeds"] == [3, 4]
+    assert len(one["success_by_trial"]) == 2 and one["success_by_trial"][-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("learn cartpol", "Valid names: cartpole, pendulum"),
+        ("learn missing.toml", "missing.toml: No such file"),
+        ("learn cartpole --trials 0", "--trials must be"),
+        ("learn cartpole --recipe fast", "Valid names: default"),
+        ("test nowhere", "no run in nowhere"),
+        ("sweep cartpole --seeds 9-0", "rising range"),
+        ("sweep cartpole --recipe fast", "Valid names: default"),
+    ],
+)
+def test_a_users_error_exits_with_2_and_writes_nothing(tmp_path, arguments, message):
+    done = fewtries(*arguments.split(), "--json", status=2, cwd=tmp_path)
+    assert message in done.stderr
+    assert not done.stdout and not list(tmp_path.iterdir())
+
+
+def test_help_does_not_import_jax():
+    command = [sys.executable, "-X", "importtime", "-m", "fewtries", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "sweep" in done.stdout
+    assert "jax" not in done.stderr
