@@ -47,7 +47,7 @@ def loss(states, efforts):
 def gradient(dynamics, policies, first, noise, limit=np.inf):
     paths = rollout(dynamics, policies, first, noise)
     slopes = jax.grad(loss, (0, 1))(paths.states, paths.efforts)
-    return pull_back(dynamics, policies, noise, paths, slopes, limit)
+    return pull_back(dynamics, policies, paths, slopes, limit)
 
 
 @pytest.mark.parametrize(("kind", "lasting"), [("rbf", True), ("rbf", False), ("linear", True)])
@@ -83,10 +83,11 @@ def test_clipping_shrinks_the_gradient(dynamics):
 
 
 def test_the_controller_acts_as_the_simulated_policy_did(dynamics):
-    _, policies, _, noise = arguments = setting(dynamics)
+    _, policies, first, noise = arguments = setting(dynamics)
     paths = jax.jit(rollout)(*arguments)
+    before = np.concatenate([first[None], paths.states[:-1]])
     controller = Feedback(TASK.problem, take(policies, 1))
-    actions = np.array([controller(state) for state in (paths.before + noise.sensor)[..., -1]])
+    actions = np.array([controller(state) for state in (before + noise.sensor)[..., -1]])
     np.testing.assert_allclose(
         TASK.problem.action.normalise(actions.T).T, paths.efforts[..., -1], atol=1e-8
     )

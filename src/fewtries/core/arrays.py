@@ -39,4 +39,6 @@ def times(matrix: Array, columns: Array) -> Array:
     """matrix @ columns, in a form that compiles into its neighbours: for matrices too small for
     BLAS. With a third axis, `matrix` holds one for each column."""
     matrix = matrix if matrix.ndim > columns.ndim else matrix[..., None]
+    if isinstance(columns, np.ndarray) and matrix.shape[-1] == 1:
+        return matrix[..., 0] @ columns
     return sum(matrix[..., i, :] * columns[..., i : i + 1, :] for i in range(columns.shape[-2]))

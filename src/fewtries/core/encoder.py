@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from fewtries.core.arrays import Array, namespace, sin
+from fewtries.core.arrays import Array, namespace, sin, times
 
 REACH = 50.0
 """Features are clipped here, so that a particle that runs away stays finite."""
@@ -42,6 +42,16 @@ class Encoder:
         xp = namespace(states)
         features = (_embed(states, self.angles) - self.offset) * self.gain
         return xp.minimum(xp.maximum(features, -REACH), REACH)
+
+    def slopes(self, features: Array) -> Array:
+        """The slope of each of these features by the state that it comes from."""
+        size = len(self.gain)
+        cosines = range(size - len(self.angles), size)
+        turn = np.zeros((size, size), features.dtype)  # sin' = cos, and cos' = -sin
+        turn[self.angles, cosines], turn[cosines, self.angles] = 1, -1
+        plain = ~turn.any(axis=1, keepdims=True)
+        constant = (self.gain * (plain + times(turn, self.offset))).astype(features.dtype)
+        return (constant + times(turn, features)) * (abs(features) < REACH)
 
 
 def _embed(states: Array, angles: tuple[int, ...]) -> Array:

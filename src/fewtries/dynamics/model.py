@@ -49,12 +49,15 @@ class Dynamics:
         return replace(self, posterior=cast(self.posterior, dtype))
 
     def step(self, states: Array, efforts: Array, noise: Noise) -> tuple[Array, Array]:
-        """The next states under one step's `noise`, and the slopes of the GPs by their inputs."""
+        """The next states under one step's `noise`, and the slopes of the GPs by the state or
+        effort behind each of their inputs."""
         inputs, lasting = self._inputs(states, efforts), noise.functions is not None
         sample = jax.vmap(Posterior.along if lasting else Posterior.beside, (0, None, 0))
         outputs, slopes = sample(
             self.posterior, inputs, noise.functions if lasting else noise.marginals
         )
+        xp, features = namespace(states), inputs[: -len(efforts)]
+        slopes *= xp.concatenate([self.encoder.slopes(features), xp.ones_like(efforts)])
         return self._advance(states, outputs) + noise.process, slopes
 
     def noise(

@@ -50,7 +50,7 @@ class Feedback(Controller):
         self._network = policy.network.bind()
 
     def _effort(self, state: np.ndarray) -> np.ndarray:
-        return np.tanh(self._network(self.policy.encoder(state[:, None])))[:, 0]
+        return np.tanh(self._network(self.policy.encoder(state[:, None]))[0])[:, 0]
 
 
 class Explorer(Controller):

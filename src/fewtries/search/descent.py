@@ -78,7 +78,7 @@ def descend(
         )
         slopes = _normalised(slopes, dynamics.encoder.scale, members)
         discount = jnp.exp(-stage.forgetting / steps)
-        gradient = pull_back(dynamics, policies, drawn.noise, paths, slopes, CLIP * steps, discount)
+        gradient = pull_back(dynamics, policies, paths, slopes, CLIP * steps, discount)
 
         rows = [leaf.reshape(members, -1) for leaf in jax.tree.leaves(gradient)]
         pooled = stage.sharing @ jnp.concatenate(rows, axis=1)
