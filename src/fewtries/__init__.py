@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewtries import costs, systems, tasks
-    from fewtries.core import InputError, Problem, Space, Start, Trial
+    from fewtries.core import InputError, Problem, Range, Space, Start, Trial
     from fewtries.learning import Learner, Recipe, learn
     from fewtries.policies import Controller
 
@@ -14,6 +14,7 @@ __all__ = [
     "InputError",
     "Learner",
     "Problem",
+    "Range",
     "Recipe",
     "Space",
     "Start",

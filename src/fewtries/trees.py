@@ -1,13 +1,13 @@
 """Frozen dataclasses that JAX can look into."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
 
-from fewtries.core import Encoder
+from fewtries.core import Encoder, InputError, Memory
 
 T = TypeVar("T")
 
@@ -52,4 +52,17 @@ def unflatten(vector: Any, like: T) -> T:
     return structure.unflatten(parts)
 
 
-jax.tree_util.register_dataclass(Encoder)  # The core cannot do this itself: it is free of JAX.
+def check_traceable(function: Callable, arguments: Sequence[np.ndarray], rule: str) -> None:
+    """Refuse a user's function of a state and an action, if JAX cannot compile it."""
+    try:
+        with jax.enable_x64():
+            jax.eval_shape(function, *arguments)
+    except Exception as error:
+        raise InputError(
+            f"{rule}, using jax.numpy and no `if` on values, from one state and one action as "
+            f"arrays. It raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
+        ) from error
+
+
+for plain in (Encoder, Memory):  # The core cannot do this itself: it is free of JAX.
+    jax.tree_util.register_dataclass(plain)

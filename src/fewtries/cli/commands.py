@@ -14,6 +14,7 @@ def learn(
     seed: int = 0,
     out: Path | None = None,
     recipe: str = "default",
+    source: Path | None = None,
     json: bool = False,
 ) -> None:
     """Learn a controller. The same command resumes a run that was stopped.
@@ -23,7 +24,8 @@ def learn(
         trials: How many trials in all, exploration included.
         seed: Sets all that is random.
         out: The run's folder. By default runs/TASK-SEED.
-        recipe: The way of learning.
+        recipe: default, mc-pilco or pilco.
+        source: A run to take trials and a policy from. Its trials count towards --trials.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
@@ -33,12 +35,16 @@ def learn(
         count(trials, "--trials")
         loaded = tasks.load(task)
         system, out = loaded.system(), out or Path("runs", f"{Path(task).stem}-{seed}")
+        earlier = source and display.enter_context(tasks.reopen(source)[1])
         with Learner(loaded.problem, seed, out, recipe, task=loaded.source) as learner:
+            if earlier:
+                learner.take_over(earlier)
             display.trials(learner.history)
-            learner.learn(system, trials, display.trial)
-            predicted, history = learner.predicted_cost, [asdict(r) for r in learner.history]
+            learner.learn(system, trials, display.trial, display.forecast)
+            predicted, history = learner.forecast.cost, [asdict(r) for r in learner.history]
+            found = {"delay": learner.delay, "positions": learner.positions}
         display.result(
-            {"run": str(out), "predicted_cost": predicted, "trials": history},
+            {"run": str(out), **found, "predicted_cost": predicted, "trials": history},
             f"The final policy is in {out}. Its predicted cost is {predicted:.3g}.",
         )
 
@@ -85,7 +91,7 @@ def sweep(
         seeds: A range A-B, both ends included, or one seed.
         trials: How many trials for each seed, exploration included.
         tests: How many test trials for each policy.
-        recipe: The way of learning.
+        recipe: default, mc-pilco or pilco.
         jobs: How many processes. By default one for each core.
         json: Print the result as JSON, and nothing else, on standard output.
     """

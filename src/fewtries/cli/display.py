@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from fewtries.learning import Record
+    from fewtries.learning import Forecast, Record
 
 
 class Display(ExitStack):
@@ -41,6 +41,13 @@ class Display(ExitStack):
         self._console.print(
             "  ".join([row, *record.notes]), style="yellow" if record.notes else None
         )
+
+    def forecast(self, forecast: "Forecast") -> None:
+        if forecast.risk:
+            words = (
+                f"Next trial: {forecast.risk:.1%} risk of passing a limit or hitting an obstacle."
+            )
+            self._console.print(words, style="yellow")
 
     def seed(self, seed: int, rates: Sequence[float]) -> None:
         self._console.print(f"seed {seed}, success by trial:", *[f"{r:4.0%}" for r in rates])

@@ -3,6 +3,8 @@
 from fewtries.core.arrays import Array, namespace, sin, times, wrap
 from fewtries.core.checks import InputError, check_names, count, lookup, number, numbers
 from fewtries.core.encoder import Encoder
+from fewtries.core.goals import Range, draw_goal
+from fewtries.core.memory import Memory
 from fewtries.core.problem import Problem, Start
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial, complete
@@ -11,13 +13,16 @@ __all__ = [
     "Array",
     "Encoder",
     "InputError",
+    "Memory",
     "Problem",
+    "Range",
     "Space",
     "Start",
     "Trial",
     "check_names",
     "complete",
     "count",
+    "draw_goal",
     "lookup",
     "namespace",
     "number",

@@ -57,4 +57,6 @@ class Encoder:
 def _embed(states: Array, angles: tuple[int, ...]) -> Array:
     rows = [states[i : i + 1] for i in range(len(states))]
     sines = [sin(row) if i in angles else row for i, row in enumerate(rows)]
-    return namespace(states).concatenate(sines + [sin(rows[i] + np.pi / 2) for i in angles])
+    return namespace(states).concatenate(
+        [states[:0], *sines] + [sin(rows[i] + np.pi / 2) for i in angles]
+    )

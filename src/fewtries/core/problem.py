@@ -1,16 +1,17 @@
 """What is to be learned."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from fewtries.core.checks import InputError, number
+from fewtries.core.checks import InputError, count, number
+from fewtries.core.goals import checked_goal
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial
 
-MAX_STEPS = 10_000
+MAX_STEPS, MAX_DELAY = 10_000, 10
 
 
 @runtime_checkable
@@ -38,6 +39,10 @@ class Problem:
 
     `cost` comes from `fewtries.costs`, or is any JAX function of one state and one action.
     Without `start`, trials are expected to begin as the earlier ones did.
+
+    `goals` maps entries of the state that only say what is wanted to a `Range`, or to a moving
+    reference. `delay` is how many steps an action takes to arrive, and `positions` names the states
+    whose speed no sensor gives: both are found from the data, unless they are given.
     """
 
     state: Space
@@ -46,6 +51,9 @@ class Problem:
     duration: float
     cost: NamedCost | Callable[[Any, Any], Any]
     start: Start | None = None
+    goals: Mapping[str, Any] = field(default_factory=dict)
+    delay: int | None = None
+    positions: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, Space) and isinstance(self.action, Space)):
@@ -63,6 +71,7 @@ class Problem:
             self.cost.locate(self.state, self.action)
         elif not callable(self.cost):
             raise InputError("cost must come from fewtries.costs, or be a function(state, action).")
+        self._check_roles()
         if self.start is not None:
             vars(self)["start"] = self._checked_start(self.start)
 
@@ -97,10 +106,35 @@ class Problem:
                 f"number. Both are in seconds: try duration={max(self.steps, 1) * self.dt:.10g}."
             )
 
+    def _check_roles(self) -> None:
+        if not isinstance(self.goals, Mapping):
+            raise InputError("goals must map names of the state to a Range or a reference.")
+        names = self.state.subset(self.goals, "goals")
+        vars(self)["goals"] = {
+            n: checked_goal(n, self.goals[n], self.steps, self.dt) for n in names
+        }
+        if self.positions is not None:
+            vars(self)["positions"] = self.state.subset(self.positions, "positions")
+        roles = [*names, *(self.positions or ()), *self.state.rates, *self.state.rates.values()]
+        if len(set(roles)) < len(roles) or len(names) == len(self.state):
+            raise InputError(
+                "A state may stand in only one of rates, goals and positions, and not all may be "
+                "goals."
+            )
+        if self.delay is not None:
+            vars(self)["delay"] = count(self.delay, "delay, in steps,", least=0)
+            if (self.delay or 0) >= min(self.steps, MAX_DELAY + 1):
+                raise InputError(
+                    f"delay is in steps: at most {MAX_DELAY}, and fewer than a trial has. Give "
+                    f"fewer, or use a longer dt."
+                )
+
     def _checked_start(self, start: Start) -> Start:
         if not isinstance(start, Start):
             raise InputError("start must be a Start(mean, sd).")
-        mean = self.state.vector(start.mean, "The start's mean")
+        mean = start.mean
+        mean = {**dict.fromkeys(self.goals, 0), **mean} if isinstance(mean, Mapping) else mean
+        mean = self.state.vector(mean, "The start's mean")
         sd = self.state.vector(start.sd, "The start's sd", default=0.0)
         if not np.isfinite([mean, sd]).all() or (sd < 0).any():
             raise InputError("The start's mean and sd must be finite, and the sd not negative.")

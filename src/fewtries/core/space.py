@@ -29,8 +29,7 @@ class Space:
         fields["names"] = _names(self.names, "names")
         if not self.names:
             raise InputError("A Space needs at least one name.")
-        fields["angles"] = _names(self.angles, "angles")
-        check_names(self.angles, self.names, "angle")
+        fields["angles"] = self.subset(self.angles, "angles")
         fields["low"] = tuple(self.vector(self.low, "low", -np.inf).tolist())
         fields["high"] = tuple(self.vector(self.high, "high", np.inf).tolist())
         for name, low, high in zip(self.names, self.low, self.high, strict=True):
@@ -65,6 +64,11 @@ class Space:
         names = list(names)
         check_names(names, self.names, kind)
         return tuple(self.names.index(name) for name in names)
+
+    def subset(self, names: Any, what: str) -> tuple[str, ...]:
+        """Some of the names, checked, in this space's order."""
+        check_names(chosen := _names(names, what), self.names, f"name in {what}")
+        return tuple(name for name in self.names if name in chosen)
 
     def vector(self, value: Any, what: str, default: float = np.nan) -> np.ndarray:
         """One number for each name, from a single number, a sequence or a mapping."""

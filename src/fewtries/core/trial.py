@@ -38,6 +38,12 @@ class Trial:
                 f"action too, or leave out the last action."
             )
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trial) and all(
+            np.array_equal(value, vars(other)[name], equal_nan=True)
+            for name, value in vars(self).items()
+        )
+
     def __len__(self) -> int:
         """The number of steps."""
         return len(self.actions)

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fewtries.core import Array, InputError, Problem, Trial
+from fewtries.core import Array, Problem, Trial
 from fewtries.core.problem import NamedCost
-from fewtries.trees import static, tree
+from fewtries.trees import check_traceable, static, tree
 
 CHUNK = 256
 
@@ -25,6 +25,10 @@ class Located(Protocol):
 
     def guide(self, states: Array, actions: Array, first: Array) -> Array:
         """A stand-in that is easier to descend, for rollouts that began at `first`."""
+
+    def intrusions(self, states: Array, actions: Array) -> list[Array]:
+        """For each obstacle: above 0 inside it, and above -1 near it."""
+        ...
 
 
 @tree
@@ -46,23 +50,17 @@ class Function:
     def guide(self, states: Array, actions: Array, first: Array) -> Array:
         return self(states, actions)
 
+    def intrusions(self, states: Array, actions: Array) -> list[Array]:
+        return []
+
 
 def locate(problem: Problem) -> Located:
     """The problem's cost. A function that JAX cannot trace is refused here, before any trial."""
     if isinstance(problem.cost, NamedCost):
         return problem.cost.locate(problem.state, problem.action)
     cost = Function(problem.cost)
-    try:
-        with jax.enable_x64():
-            jax.eval_shape(
-                cost, np.ones((len(problem.state), 1)), np.ones((len(problem.action), 1))
-            )
-    except Exception as error:
-        raise InputError(
-            f"The cost must take one state and one action, as arrays, and return one number, using "
-            f"jax.numpy and no `if` on their values. It raised {type(error).__name__}: "
-            f"{str(error).partition(chr(10))[0]}"
-        ) from error
+    ones = np.ones((len(problem.state), 1)), np.ones((len(problem.action), 1))
+    check_traceable(cost, ones, "The cost must return one number")
     return cost
 
 

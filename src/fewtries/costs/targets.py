@@ -1,69 +1,63 @@
-"""Costs that grow with the distance from a target."""
+"""Costs of the distance from a point, and sums of them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import inf, pi
 from typing import Any, ClassVar
 
 import numpy as np
 
-from fewtries.core import Array, InputError, Space, check_names, namespace, number, sin
-from fewtries.trees import static, tree
+from fewtries.core import InputError, Space, check_names, number
+from fewtries.costs.wells import Mixture, Well
 
 
-@tree
-class Well:
-    """A target cost with its names resolved. States and actions are (..., rows, particles)."""
-
-    target: Array
-    width: Array
-    rows: tuple[int, ...] = static()  # of the state and the action, stacked
-    angles: tuple[int, ...] = static()
-    saturates: bool = static()
+class Cost:
+    """Costs can be added, and multiplied by positive numbers."""
 
     @property
-    def ceiling(self) -> float:
-        return 1.0 if self.saturates else inf
+    def terms(self) -> tuple[tuple[float, "Target"], ...]:
+        raise NotImplementedError
 
-    def __call__(self, states: Array, actions: Array) -> Array:
-        xp, distance = namespace(states), 0
-        for i, row in enumerate(self.rows):
-            error = _row(states, actions, row) - self.target[i]
-            chord = 2 * sin(error / 2) if row in self.angles else error
-            distance += (chord / self.width[i]) ** 2
-        return -xp.expm1(-distance / 2) if self.saturates else distance
+    def __add__(self, other: Any) -> "Sum":
+        if other == 0:  # Python's sum() begins with it.
+            return Sum(self.terms)
+        if not isinstance(other, Cost):
+            raise InputError("Only costs from fewtries.costs can be added. Write one function.")
+        return Sum(self.terms + other.terms)
 
-    def guide(self, states: Array, actions: Array, first: Array) -> Array:
-        """A cost with the same minimum that is easier to descend.
+    def __mul__(self, factor: Any) -> "Sum":
+        factor = number(factor, "A cost's weight", above=0)
+        return Sum(tuple((factor * weight, term) for weight, term in self.terms))
 
-        It slopes at any distance, however narrow the cost. And it measures an angle to the copies
-        of its target on either side of the `first` state, so that spinning through them never pays.
-        """
-        xp, distance = namespace(states), 0
-        for i, row in enumerate(self.rows):
-            error = _row(states, actions, row) - self.target[i]
-            if row in self.angles:
-                between = 2 * pi * xp.floor((first[row] - self.target[i]) / (2 * pi)) + pi
-                error = xp.abs(error - between) - pi
-            distance += (error / self.width[i]) ** 2
-        return xp.sqrt(1 + distance)
+    __radd__, __rmul__ = __add__, __mul__
 
+    def locate(self, state: Space, action: Space) -> Mixture:
+        names = Space([*state.names, *action.names], angles=state.angles)
+        return Mixture(tuple(term.well(names, weight) for weight, term in self.terms))
 
-def _row(states: Array, actions: Array, row: int) -> Array:
-    size = states.shape[-2]
-    return states[..., row, :] if row < size else actions[..., row - size, :]
+    def describe(self) -> Any:
+        return [{"type": term.shape, "weight": weight, **vars(term)} for weight, term in self.terms]
 
 
 @dataclass(frozen=True)
-class Target:
-    """`target` maps names of states or actions to values. `width` is one number, or one for each.
+class Sum(Cost):
+    parts: tuple[tuple[float, "Target"], ...]
 
-    An angle's error is the chord, 2 sin(difference / 2).
+    @property
+    def terms(self) -> tuple[tuple[float, "Target"], ...]:
+        return self.parts
+
+
+@dataclass(frozen=True)
+class Target(Cost):
+    """`target` maps names of states or actions to values, or to the names of goals.
+
+    `width` is one number, or one for each name. An angle's error is the chord,
+    2 sin(difference / 2).
     """
 
-    target: Mapping[str, float]
+    target: Mapping[str, float | str]
     width: Any
-    saturates: ClassVar[bool]
+    shape: ClassVar[str]
 
     def __post_init__(self) -> None:
         if not isinstance(self.target, Mapping) or not self.target:
@@ -75,29 +69,48 @@ class Target:
         if missing := [name for name in self.target if name not in width]:
             raise InputError(f"{missing[0]!r} has a target but no width. Give it one.")
         vars(self).update(
-            target={n: number(v, f"The target of {n!r}") for n, v in self.target.items()},
+            target={
+                name: value if isinstance(value, str) else number(value, f"The target of {name!r}")
+                for name, value in self.target.items()
+            },
             width={n: number(width[n], f"The width of {n!r}", above=0) for n in self.target},
         )
 
-    def locate(self, state: Space, action: Space) -> Well:
-        rows = Space([*state.names, *action.names]).indices(self.target, "name in the cost")
-        target, width = np.array([list(self.target.values()), list(self.width.values())])
-        return Well(target, width, rows, state.angle_indices, self.saturates)
+    @property
+    def terms(self) -> tuple[tuple[float, "Target"], ...]:
+        return ((1.0, self),)
 
-    def describe(self) -> dict[str, Any]:
-        return {"type": type(self).__name__.lower(), "target": self.target, "width": self.width}
+    def well(self, names: Space, weight: float) -> Well:
+        values = list(self.target.values())
+        return Well(
+            target=np.array([0.0 if isinstance(value, str) else value for value in values]),
+            width=np.array(list(self.width.values())),
+            weight=np.array(weight),
+            rows=names.indices(self.target, "name in the cost"),
+            goals=tuple(
+                names.indices([v], "goal")[0] if isinstance(v, str) else None for v in values
+            ),
+            angles=names.angle_indices,
+            shape=self.shape,
+        )
 
 
 class Saturating(Target):
     """1 - exp(-sum((error / width)^2) / 2): between 0 and 1."""
 
-    saturates = True
+    shape = "saturating"
 
 
 class Quadratic(Target):
     """sum((error / width)^2)."""
 
-    saturates = False
+    shape = "quadratic"
 
 
-COSTS = {"saturating": Saturating, "quadratic": Quadratic}
+class Obstacle(Target):
+    """exp(-sum((error / width)^2) / 2). Coming within one width of `target` is a violation."""
+
+    shape = "obstacle"
+
+
+COSTS = {cost.shape: cost for cost in (Saturating, Quadratic, Obstacle)}

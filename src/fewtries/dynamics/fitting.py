@@ -1,87 +1,114 @@
-"""From transitions to a model. Scales, kernels and noise all come from the data."""
+"""From trials to a model. Scales, kernels and noise all come from the data."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fewtries import gp
-from fewtries.core import Encoder, Problem
-from fewtries.dynamics.model import Dynamics
+from fewtries.core import Encoder, Memory, Problem, wrap
+from fewtries.dynamics.model import Dynamics, Known
+from fewtries.dynamics.priors import Physics, prior
 from fewtries.dynamics.transitions import Transitions
-from fewtries.gp.posterior import spread
+from fewtries.gp.posterior import CHUNK, spread
 from fewtries.trees import stack
 
 EVIDENCE_POINTS = 200
 """Hyperparameters are fitted to at most this many transitions. The posterior uses them all."""
 
-Prior = tuple[gp.Kernel, gp.Kernel]
 
-
-def _se(inputs: int) -> Prior:
-    return (
-        gp.SquaredExponential(np.array(0.3), np.full(inputs, 1.2 * np.sqrt(inputs))),
-        gp.SquaredExponential(np.array(2.5), np.full(inputs, 1.5)),
-    )
-
-
-def _polynomial(inputs: int) -> Prior:
-    # Unequal factors, or the fit could never tell them apart.
-    weights = np.array([[1.0] + [share / inputs] * inputs for share in (1.0, 0.1)])
-    return gp.Polynomial(weights), gp.Polynomial(np.full(weights.shape, 5.0))
-
-
-def _se_polynomial(inputs: int) -> Prior:
-    medians, spreads = zip(_se(inputs), _polynomial(inputs), strict=True)
-    return gp.Sum(medians), gp.Sum(spreads)
-
-
-KERNELS: dict[str, Callable[[int], Prior]] = {
-    "se": _se,
-    "polynomial": _polynomial,
-    "se+polynomial": _se_polynomial,
-}
-
-
-def fit_dynamics(problem: Problem, data: Transitions, kernel: str, inducing: int) -> Dynamics:
-    space, size = problem.state, len(problem.state)
+def fit_dynamics(
+    problem: Problem,
+    data: Transitions,
+    memory: Memory,
+    kernel: str,
+    inducing: int,
+    chosen: Mapping[str, Sequence[str]],
+    physics: Physics | None,
+) -> Dynamics:
+    """`chosen` may name, for a state, the only states and actions that its change depends on."""
+    space, size = problem.state, len(data.states)
+    hidden = dict(zip(memory.positions, range(len(space), size), strict=True))
     speeds = dict(zip(space.indices(space.rates), space.indices(space.rates.values()), strict=True))
-    modelled = [i for i in range(size) if i not in speeds]
+    modelled = [
+        i for i in range(size) if i not in {*speeds, *hidden, *space.indices(problem.goals)}
+    ]
     encoder = Encoder.fit(data.visited, space.angle_indices)
-    inputs = np.vstack([encoder(data.states), data.efforts]).T
-    scales = np.sqrt(np.mean(data.changes[modelled] ** 2, axis=1))
-    sample = spread(np.arange(len(data)), EVIDENCE_POINTS)
+    # The name behind each state and each input. A hidden speed goes by its position's.
+    names = [*space.names, *[space.names[i] for i in hidden]]
+    sources = [*names, *space.angles, *problem.action.names]
+    everything = set(sources) - set(problem.goals)
 
-    posteriors, variances = [], np.zeros(size)
-    residuals = np.zeros_like(data.changes)
+    basis, nominal = np.zeros((0, len(data))), np.zeros_like(data.changes)
+    if physics:
+        basis, nominal = map(np.array, physics(data.states, data.efforts))
+        nominal[list(space.angle_indices)] = wrap(nominal[list(space.angle_indices)])
+    basis_encoder, changes = Encoder.fit(basis, ()), data.changes - nominal
+    scales = np.sqrt(np.mean(changes[modelled] ** 2, axis=1))
+    scales = np.maximum(scales, 1e-6 * np.abs(nominal[modelled]).max(axis=1))
+
+    posteriors, variances, residuals = [], np.zeros(size), np.zeros_like(changes)
     for i, scale in zip(modelled, scales, strict=True):
-        targets = data.changes[i] / (scale or 1)
-        fitted, noise = gp.fit(*KERNELS[kernel](inputs.shape[1]), inputs[sample], targets[sample])
-        posterior = gp.condition(fitted, noise, inputs, targets, inducing)
-        chunks = np.array_split(inputs, len(inputs) // 4096 + 1)
-        residuals[i] = targets - np.concatenate([posterior.predict(x.T)[0] for x in chunks])
-        variances[i] = noise * scale**2
+        efforts = data.blurred if i in hidden.values() else data.efforts
+        inputs = np.vstack([encoder(data.states), efforts, basis_encoder(basis)]).T
+        used = np.isin(sources, list(chosen.get(names[i], everything)))
+        posterior, noise, residuals[i] = _regress(
+            prior(kernel, used, len(basis)), inputs, changes[i] / (scale or 1), inducing
+        )
         posteriors.append(posterior)
+        variances[i] = noise * scale**2
 
     drift, bias = np.zeros((size, size)), np.zeros((size, 1))
     mixing = np.eye(size)[:, modelled] * scales
-    for position, speed in speeds.items():
-        rule, residuals[position] = _integrator(data, position, speed, problem.dt)
+    for position, speed in {**speeds, **hidden}.items():
+        rule, residuals[position] = _integrator(
+            data, position, speed, problem.dt, position in speeds
+        )
         bias[position], drift[position, speed] = rule[:2]
         mixing[position] = rule[2] * mixing[speed]
         variances[position] = np.mean(residuals[position] ** 2)
 
     sensor = variances * _sensor_share(residuals, data.times)
-    process_sd, sensor_sd = np.sqrt([variances - 2 * sensor, sensor])[..., None]
-    return Dynamics(encoder, stack(posteriors), drift, bias, mixing, process_sd, sensor_sd)
+    process, blend = variances - 2 * sensor, memory.blend.copy()
+    for k, (position, speed) in enumerate(hidden.items()):
+        # A reading's variance shows 1.25 times in the trapezoid's residual, and 1 / dt^2 times in
+        # the speed's change. Each holds other errors too, so the lesser estimate is the better.
+        sensor[position] = min(variances[position] / 1.25, variances[speed] * problem.dt**2)
+        process[speed] = max(variances[speed] - sensor[position] / problem.dt**2, 0)
+        process[position] = sensor[speed] = 0
+        blend[k] = _blend(np.sqrt(2 * sensor[position]) / problem.dt, data.states[speed].std())
+
+    selection = np.linalg.pinv(np.eye(size)[:, modelled] * scales, rcond=0)
+    return Dynamics(
+        encoder,
+        stack(posteriors),
+        drift,
+        bias,
+        mixing,
+        *np.sqrt([process, sensor])[..., None],
+        memory=replace(memory, blend=blend),
+        known=physics and Known(physics, basis_encoder, selection),
+    )
+
+
+def _regress(
+    belief: tuple[gp.Kernel, gp.Kernel], inputs: np.ndarray, targets: np.ndarray, inducing: int
+) -> tuple[gp.Posterior, float, np.ndarray]:
+    """A GP's posterior, its noise variance, and its residuals."""
+    sample = spread(np.arange(len(targets)), EVIDENCE_POINTS)
+    kernel, noise = gp.fit(*belief, inputs[sample], targets[sample])
+    posterior = gp.condition(kernel, noise, inputs, targets, inducing)
+    chunks = np.array_split(inputs, len(inputs) // CHUNK + 1)
+    return posterior, noise, targets - np.concatenate([posterior.predict(x.T)[0] for x in chunks])
 
 
 def _integrator(
-    data: Transitions, position: int, speed: int, dt: float
+    data: Transitions, position: int, speed: int, dt: float, measured: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """A position's change as weights on (1, speed, the speed's change), and the residuals.
 
-    The trapezoid rule of Turcato (2022), equation 1.24, unless the data clearly prefer another, as
-    they do for a speed in other units than its position, or a simulator with Euler steps.
+    The trapezoid rule of Turcato (2022), equation 1.24, unless `measured` speeds clearly prefer
+    another, as they do in other units than their position, or from a simulator with Euler steps.
     """
     terms = np.column_stack([np.ones(len(data)), data.states[speed], data.changes[speed]])
     trapezoid = np.array([0, dt, dt / 2])
@@ -90,10 +117,8 @@ def _integrator(
     norms[norms == 0] = 1
     correction = np.linalg.lstsq(terms / norms, residuals)[0] / norms
     corrected = residuals - terms @ correction
-    # An F test, at a level that chance seldom reaches.
-    if (len(data) - 3) * (
-        residuals @ residuals - corrected @ corrected
-    ) > 20 * corrected @ corrected:
+    before, after = residuals @ residuals, corrected @ corrected
+    if measured and (len(data) - 3) * (before - after) > 20 * after:  # An F test, at about 0.1%.
         return trapezoid + correction, corrected
     return trapezoid, residuals
 
@@ -108,3 +133,8 @@ def _sensor_share(residuals: np.ndarray, times: np.ndarray) -> np.ndarray:
     covariance = np.sum((residuals[:, 1:] * residuals[:, :-1])[:, successive], axis=1)
     variance = np.maximum(np.sum(residuals**2, axis=1), np.finfo(float).tiny)
     return np.clip(-covariance / variance, 0, 0.5)
+
+
+def _blend(noise: float, signal: float) -> float:
+    """Filter a difference's `noise` to about a tenth of the `signal`, at two steps' lag at most."""
+    return max(signal / max(signal, 10 * noise, np.finfo(float).tiny), 1 / 3)

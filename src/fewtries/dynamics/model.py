@@ -4,9 +4,11 @@ from dataclasses import replace
 from typing import Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from fewtries.core import Array, Encoder, namespace, times
+from fewtries.core import Array, Encoder, Memory, namespace, times
+from fewtries.dynamics.priors import Physics
 from fewtries.gp import Posterior
 from fewtries.trees import cast, take, tree
 
@@ -22,6 +24,21 @@ class Noise:
     marginals: Array  # (steps, outputs, particles), in sds from the GP's mean; or None
     process: Array  # (steps, states, particles), added to the state
     sensor: Array  # (steps, states, particles), added to what the policy sees
+    dropout: Array = None  # (steps, particles): keys that say which units drop out
+
+
+@tree
+class Known:
+    """A user's physics, in the GPs' units."""
+
+    physics: Physics
+    encoder: Encoder  # of the basis functions' values
+    selection: Array  # (outputs, states): from a nominal change to the GPs' prior means
+
+    def __call__(self, states: Array, efforts: Array) -> Array:
+        """More inputs for the GPs, and then the GPs' prior means."""
+        basis, changes = self.physics(states, efforts)
+        return jnp.concatenate([self.encoder(basis), times(self.selection, changes)])
 
 
 @tree
@@ -29,7 +46,8 @@ class Dynamics:
     """change = drift @ state + bias + mixing @ gp(features, effort).
 
     In a full-state model each GP gives one state's change, and `drift` is zero. Under speed
-    integration the GPs give the speeds' changes, and the positions follow from the speeds.
+    integration the GPs give the speeds' changes, and the positions follow from the speeds. The
+    state is the readings and then any hidden speeds; the effort is the one that has arrived.
     """
 
     encoder: Encoder
@@ -39,26 +57,43 @@ class Dynamics:
     mixing: Array  # (states, outputs)
     process_sd: Array  # (states, 1)
     sensor_sd: Array  # (states, 1)
+    memory: Memory  # what a controller needs for this system
+    known: Known | None
 
     @property
     def dtype(self) -> np.dtype:
         """What the GPs compute in. States stay float64, as they may lie far from zero."""
         return self.posterior.mean.dtype
 
+    @property
+    def readings(self) -> int:
+        """How many of the states are measured."""
+        return len(self.drift) - len(self.memory.positions)
+
     def astype(self, dtype: np.dtype) -> Self:
         return replace(self, posterior=cast(self.posterior, dtype))
 
-    def step(self, states: Array, efforts: Array, noise: Noise) -> tuple[Array, Array]:
-        """The next states under one step's `noise`, and the slopes of the GPs by the state or
-        effort behind each of their inputs."""
-        inputs, lasting = self._inputs(states, efforts), noise.functions is not None
+    def outputs(self, states: Array, efforts: Array, noise: Noise) -> tuple[Array, Array]:
+        """The GPs' values under one step's `noise`, and their slopes by the state or effort behind
+        each feature and each effort."""
+        inputs, means = self._inputs(states, efforts)
+        lasting, features = noise.functions is not None, len(self.encoder.gain)
         sample = jax.vmap(Posterior.along if lasting else Posterior.beside, (0, None, 0))
-        outputs, slopes = sample(
+        values, raw = sample(
             self.posterior, inputs, noise.functions if lasting else noise.marginals
         )
-        xp, features = namespace(states), inputs[: -len(efforts)]
-        slopes *= xp.concatenate([self.encoder.slopes(features), xp.ones_like(efforts)])
-        return self._advance(states, outputs) + noise.process, slopes
+        chain = [self.encoder.slopes(inputs[:features]), jnp.ones(efforts.shape, self.dtype)]
+        slopes = raw[:, : features + len(efforts)] * jnp.concatenate(chain)
+        if self.known:
+            identity = jnp.eye(len(values))[..., None] * jnp.ones(values.shape[1])
+            weights = jnp.concatenate([raw[:, slopes.shape[1] :], identity], axis=1)
+            by_state, by_effort = jax.vmap(jax.vjp(self.known, states, efforts)[1])(weights)
+            slopes = slopes.at[:, : len(states)].add(by_state.astype(self.dtype))
+            slopes = slopes.at[:, features:].add(by_effort.astype(self.dtype))
+        return values + means, slopes
+
+    def advance(self, states: Array, outputs: Array) -> Array:
+        return states + self.bias + times(self.drift, states) + times(self.mixing, outputs)
 
     def noise(
         self, rng: np.random.Generator, steps: int, particles: int, dtype: np.dtype, lasting: bool
@@ -80,8 +115,13 @@ class Dynamics:
     def forecast(
         self, state: np.ndarray, efforts: np.ndarray, rng: np.random.Generator, particles: int = 256
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of the readings that follow `state` under `efforts` (actions, steps)."""
+        """The mean and sd of the readings that follow `state` under `efforts` (actions, steps).
+
+        Hidden speeds begin at zero.
+        """
         posteriors = [take(self.posterior, i) for i in range(self.mixing.shape[1])]
+        state = np.pad(state, (0, len(self.memory.positions)))
+        arriving = np.hstack([np.tile(self.memory.rest, self.memory.delay), efforts])
 
         def normal(rows: int) -> np.ndarray:
             half = rng.standard_normal((rows, particles // 2))
@@ -91,20 +131,24 @@ class Dynamics:
         remainders = normal(len(posteriors))
         states = state[:, None] + self.sensor_sd * normal(len(state))
         mean, variance = [state], [np.zeros_like(state)]
-        for effort in efforts.T:
-            inputs = self._inputs(states, np.tile(effort[:, None], particles))
+        for effort in arriving.T[: efforts.shape[1]]:
+            inputs, means = self._inputs(states, np.tile(effort[:, None], particles))
             outputs = [
                 posterior.along(inputs, weights)[0] + np.sqrt(posterior.remainder(inputs)) * draws
                 for posterior, weights, draws in zip(posteriors, functions, remainders, strict=True)
             ]
-            states = self._advance(states, np.array(outputs)) + self.process_sd * normal(len(state))
+            states = self.advance(states, np.array(outputs) + means)
+            states += self.process_sd * normal(len(state))
             mean.append(states.mean(axis=1))
             variance.append(states.var(axis=1) + self.sensor_sd[:, 0] ** 2)
-        return np.array(mean), np.sqrt(variance)
+        return np.array(mean)[:, : self.readings], np.sqrt(variance)[:, : self.readings]
 
-    def _inputs(self, states: Array, efforts: Array) -> Array:
-        parts = [self.encoder(states), efforts]
-        return namespace(states).concatenate([part.astype(self.dtype) for part in parts])
-
-    def _advance(self, states: Array, outputs: Array) -> Array:
-        return states + self.bias + times(self.drift, states) + times(self.mixing, outputs)
+    def _inputs(self, states: Array, efforts: Array) -> tuple[Array, Array]:
+        """The GPs' inputs and prior means."""
+        xp, parts, means = namespace(states), [self.encoder(states), efforts], 0
+        if self.known:
+            more, means = xp.split(
+                xp.asarray(self.known(states, efforts)), [len(self.known.encoder.gain)]
+            )
+            parts.append(more)
+        return xp.concatenate([part.astype(self.dtype) for part in parts]), means

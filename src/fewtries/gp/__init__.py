@@ -1,7 +1,16 @@
 """Gaussian-process regression on standardised data. It knows nothing of robots."""
 
 from fewtries.gp.evidence import fit
-from fewtries.gp.kernels import Kernel, Polynomial, SquaredExponential, Sum
+from fewtries.gp.kernels import Kernel, Polynomial, Restricted, SquaredExponential, Sum
 from fewtries.gp.posterior import Posterior, condition
 
-__all__ = ["Kernel", "Polynomial", "Posterior", "SquaredExponential", "Sum", "condition", "fit"]
+__all__ = [
+    "Kernel",
+    "Polynomial",
+    "Posterior",
+    "Restricted",
+    "SquaredExponential",
+    "Sum",
+    "condition",
+    "fit",
+]

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fewtries.gp.bases import Basis, Bumps, Monomials, powers
-from fewtries.trees import tree
+from fewtries.trees import static, tree
 
 RESOLUTION = 1e-6
 """No inducing point is added for a smaller share of the variance: float32 could not see it."""
@@ -60,6 +60,9 @@ class SquaredExponential:
         basis = Bumps.at(np.pad(rows[chosen], (spare, (0, 0))), self.lengthscales)
         return [Expansion(basis, np.pad(whiten, spare), float(self.variance))]
 
+    def only(self, used: np.ndarray) -> Self:
+        return type(self)(self.variance, np.where(used, self.lengthscales, np.inf))
+
 
 def _pivoted_cholesky(matrix: np.ndarray, size: int) -> tuple[list[int], np.ndarray]:
     """Up to `size` rows, each the least explained by those before it, and their Cholesky factor."""
@@ -102,6 +105,24 @@ class Polynomial:
         same = (np.unique(orders, axis=1)[..., None] == orders[:, None]).all(axis=0)
         sd = np.sqrt(same @ reduce(np.multiply.outer, self.weights).ravel())
         return [Expansion(Monomials(width - 1, degree), same * (sd / same.sum(axis=1))[:, None], 0)]
+
+    def only(self, used: np.ndarray) -> Self:
+        return type(self)(self.weights * np.append(True, used))
+
+
+@tree
+class Restricted:
+    """A kernel that ignores the inputs that are not `used`."""
+
+    kernel: SquaredExponential | Polynomial
+    used: tuple[bool, ...] = static()
+
+    def gram(self, rows: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], Self]]:
+        matrix, gradient = self.kernel.gram(rows * self.used)
+        return matrix, lambda weights: type(self)(gradient(weights), self.used)
+
+    def expand(self, rows: np.ndarray, size: int) -> list[Expansion]:
+        return self.kernel.only(np.array(self.used)).expand(rows, size)
 
 
 @tree

@@ -3,5 +3,6 @@
 from fewtries.learning.history import Record
 from fewtries.learning.learner import Learner, System, learn
 from fewtries.learning.recipes import RECIPES, Recipe
+from fewtries.search import Forecast
 
-__all__ = ["RECIPES", "Learner", "Recipe", "Record", "System", "learn"]
+__all__ = ["RECIPES", "Forecast", "Learner", "Recipe", "Record", "System", "learn"]

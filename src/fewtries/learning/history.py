@@ -20,6 +20,7 @@ class Record:
     left_out: int  # steps that a missing reading keeps from the model
     cost: float
     predicted_cost: float | None  # None unless the trial tried a learned policy
+    risk: float | None  # the predicted chance of a violation
     mismatch: bool  # whether it went far worse than the model thought possible
 
     @property
@@ -53,5 +54,5 @@ def record(problem: Problem, number: int, entry: Entry, best: float, worst: floa
     # A tenth of the cost's range, so that a small miss of a very sure model is not an alarm.
     mismatch = forecast and whole and cost > forecast.cost + 2 * forecast.sd + (worst - best) / 10
     left_out = len(trial) - len(Transitions.of(problem, [trial]))
-    predicted = float(forecast.cost) if forecast else None
-    return Record(number, len(trial), trial.failed, left_out, cost, predicted, bool(mismatch))
+    predicted = (forecast.cost, forecast.risk) if forecast else (None, None)
+    return Record(number, len(trial), trial.failed, left_out, cost, *predicted, bool(mismatch))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -13,10 +12,10 @@ from fewtries.core import InputError, Problem, Trial, count, lookup, numbers
 from fewtries.costs import locate, step_costs
 from fewtries.dynamics import Dynamics, Transitions
 from fewtries.learning.history import Record, extremes, mean_cost, record
-from fewtries.learning.recipes import RECIPES, Recipe
+from fewtries.learning.recipes import RECIPES, Recipe, numerics
 from fewtries.learning.run import Entry, Run, Solution
-from fewtries.policies import Controller, Explorer, Feedback
-from fewtries.search import Objective
+from fewtries.policies import Controller, Explorer, Feedback, Guarded
+from fewtries.search import SEARCHES, Forecast, Objective
 
 logger = logging.getLogger("fewtries")
 
@@ -34,7 +33,8 @@ class Learner:
     """Learns a controller for `problem` from the trials that it is told.
 
     With a `directory`, each trial is on disk before `tell` returns, and a run that is already there
-    is resumed. `task` is JSON data to keep with a new run; the command line names its task there.
+    is resumed. `explore` is a controller of your own for the first trial, and `initial` one for the
+    first search to begin from. `task` is JSON data to keep with a new run; the command line names its task there.
     """
 
     def __init__(
@@ -43,6 +43,8 @@ class Learner:
         seed: int = 0,
         directory: str | PathLike[str] | None = None,
         recipe: str | Recipe = "default",
+        explore: Callable[[np.ndarray], Any] | None = None,
+        initial: Callable[[np.ndarray], Any] | None = None,
         task: Any = None,
     ) -> None:
         if not isinstance(problem, Problem):
@@ -51,8 +53,9 @@ class Learner:
         self.recipe = recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
         self._cost = locate(problem)
         self._fitted: tuple[tuple[int, ...], Dynamics] | None = None
-        named = asdict(recipe) if isinstance(recipe, Recipe) else recipe
-        settings = {"seed": self.seed, "recipe": named, "task": task}
+        self.recipe.check(problem)
+        self._explore, self._initial = (c and Guarded(problem, c) for c in (explore, initial))
+        settings = {"seed": self.seed, "recipe": self.recipe.describe(), "task": task}
         self._run = Run(None if directory is None else Path(directory), problem, settings)
         for entry in self._run.entries:  # The only way to tell that a function has changed.
             if not np.allclose(step_costs(self._cost, entry.trial), entry.costs, 1e-6, 1e-12, True):
@@ -64,9 +67,11 @@ class Learner:
 
     def ask(self) -> Controller:
         """The controller to try next: a random one at first, then the best that the model knows."""
-        if any(Transitions.of(self.problem, [trial]) for trial in self.trials):
+        if self._has_data():
             return self.controller()
-        return Explorer(self.problem, self._rng(EXPLORE))
+        if self._explore:
+            self._explore.reset()
+        return self._explore or Explorer(self.problem, self._rng(EXPLORE))
 
     def tell(self, trial: Trial) -> Record:
         """Add a trial."""
@@ -95,31 +100,26 @@ class Learner:
 
     def controller(self) -> Controller:
         """The best policy given all trials."""
-        solution = self._solution()
-        if solution is None:
-            dynamics, latest = self._model(), self._run.latest
-            objective = Objective.of(
-                self.problem, self._cost, self._extremes()[1], dynamics.encoder.scale
-            )
-            policy, forecast = self.recipe.improve(
-                self.problem,
-                self.trials,
-                dynamics,
-                objective,
-                latest and latest.policy,
-                self._rng(SEARCH),
-            )
-            self._run.add_solution(solution := Solution(policy, self._run.kept, forecast))
-        return Feedback(self.problem, solution.policy)
+        return Feedback(self.problem, self._solve().policy)
 
     def learn(
-        self, system: System, trials: int, callback: Callable[[Record], Any] | None = None
+        self,
+        system: System,
+        trials: int,
+        callback: Callable[[Record], Any] | None = None,
+        before: Callable[[Forecast], Any] | None = None,
     ) -> Controller:
-        """Run `system` until the run holds `trials` trials, and return the final controller."""
+        """Run `system` until the run holds `trials` trials, and return the final controller.
+
+        `before` gets the forecast of each learned policy before it is tried, and `callback` each
+        trial's record afterwards.
+        """
         if not callable(getattr(system, "run", None)):
             raise InputError("A system needs a method run(controller) that returns a Trial.")
         for _ in range(len(self._run.kept), count(trials, "trials")):
             controller = self.ask()
+            if before and (solution := self._solution()):
+                before(solution.forecast)
             if reseed := getattr(system, "reseed", None):
                 reseed(int(self._rng(SYSTEM).integers(2**31)))
             told = self.tell(system.run(controller))
@@ -138,13 +138,33 @@ class Learner:
                 f"for each step; got the shape {actions.shape}."
             )
         efforts = self.problem.action.normalise(actions.T)
-        return self._model().forecast(state, efforts, self._rng(FORECAST))
+        with numerics():
+            return self._model().forecast(state, efforts, self._rng(FORECAST))
 
     def drop(self, number: int) -> None:
         """Learn no more from the trial of this number, counting from 1. Its file stays."""
         if count(number, "A trial's number") not in self._run.kept:
             raise InputError(f"There is no trial {number}. Valid numbers: {list(self._run.kept)}.")
         self._run.drop(int(number))
+
+    def take_over(self, source: "Learner") -> Self:
+        """Begin from another run's trials and policy, with this learner's own cost and goals."""
+        ours, theirs = self.problem, source.problem
+        for what, a, b in [
+            ("states", ours.state.names, theirs.state.names),
+            ("actions", ours.action.names, theirs.action.names),
+            ("dt", ours.dt, theirs.dt),
+        ]:
+            if a != b:
+                raise InputError(f"The runs differ in their {what}: {a} and {b}. Make them equal.")
+        # Whatever an earlier, interrupted call has copied stays as it is.
+        if not all(a.trial == b for a, b in zip(self._run.entries, source.trials, strict=False)):
+            raise InputError("This run has trials of its own. Take over with a new learner.")
+        for trial in source.trials[len(self._run.entries) :]:
+            self._run.add_trial(Entry(trial, step_costs(self._cost, trial), None))
+        if not self._run.solutions and (latest := source._run.latest):
+            self._run.add_solution(Solution(latest.policy, (), latest.forecast))
+        return self
 
     def score(self, trial: Trial) -> float:
         """The mean cost of a trial, without adding it."""
@@ -166,10 +186,19 @@ class Learner:
         ]
 
     @property
-    def predicted_cost(self) -> float:
-        """What the model expects of `controller()`."""
-        self.controller()
-        return float(self._run.latest.forecast.cost)  # pyright: ignore[reportOptionalMemberAccess]
+    def forecast(self) -> Forecast:
+        """What the model expects of `controller()`: its cost, and its risk of a violation."""
+        return self._solve().forecast
+
+    @property
+    def delay(self) -> int:
+        """How many steps an action takes to arrive, as given or found."""
+        return self._model().memory.delay
+
+    @property
+    def positions(self) -> list[str]:
+        """The states whose speed is estimated, as given or found."""
+        return [self.problem.state.names[i] for i in self._model().memory.positions]
 
     def close(self) -> None:
         """Let other processes open the run."""
@@ -185,14 +214,36 @@ class Learner:
         latest = self._run.latest
         return latest if latest and latest.trials == self._run.kept else None
 
+    def _solve(self) -> Solution:
+        if solution := self._solution():
+            return solution
+        dynamics, latest = self._model(), self._run.latest
+        objective = Objective.of(
+            self.problem, self._cost, self._extremes()[1], dynamics.encoder.scale
+        )
+        start = latest.policy if latest else self._initial
+        with numerics():
+            brief = self.recipe.brief(
+                self.problem, self.trials, dynamics, objective, start, self._rng(SEARCH)
+            )
+            policy, forecast = SEARCHES[self.recipe.search](brief)
+        self._run.add_solution(solution := Solution(policy, self._run.kept, forecast))
+        if forecast.risk:
+            logger.warning("The next trial has a %.0f%% risk of a violation.", 100 * forecast.risk)
+        return solution
+
+    def _has_data(self) -> bool:
+        given = self.problem.state.indices(self.problem.positions or ()), self.problem.delay or 0
+        return any(Transitions.of(self.problem, [trial], *given) for trial in self.trials)
+
     def _model(self) -> Dynamics:
         if self._fitted is None or self._fitted[0] != self._run.kept:
-            if not self.trials or not (data := Transitions.of(self.problem, self.trials)):
+            if not self._has_data():
                 raise InputError(
                     "There is nothing to learn from yet: no trial has a step with all its "
                     "readings. Run the controller from ask(), and tell() its trial."
                 )
-            self._fitted = self._run.kept, self.recipe.fit(self.problem, data)
+            self._fitted = self._run.kept, self.recipe.fit(self.problem, self.trials)
         return self._fitted[1]
 
     def _extremes(self, *more: np.ndarray) -> tuple[float, float]:

@@ -1,67 +1,147 @@
 """A recipe is a choice of parts for the loop."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fewtries.core import Problem, Trial, check_names, count
-from fewtries.dynamics import KERNELS, Dynamics, Transitions, fit_dynamics
-from fewtries.policies import NETWORKS, Policy
-from fewtries.search import Forecast, Objective, Race, Scenarios, draw_starts, race
+from fewtries.core import Encoder, InputError, Memory, Problem, Trial, check_names, count, draw_goal
+from fewtries.core.problem import NamedCost
+from fewtries.dynamics import KERNELS, Dynamics, Physics, Transitions, find_structure, fit_dynamics
+from fewtries.policies import NETWORKS, Controller, Policy
+from fewtries.search import SEARCHES, Brief, Objective
+from fewtries.trees import check_traceable
 
-SCENARIOS = 1024
-NEWCOMERS = 64
-"""How many random policies are screened for each search."""
+EXAMPLES = 2048
+"""How many of the visited states give a new policy its scales and its centres."""
+
+
+@contextmanager
+def numerics() -> Iterator[None]:
+    """float64, and no BLAS threads: they slow matrices this small down, and would tie the result
+    to the number of cores. Both settings end with the block."""
+    with jax.enable_x64(), threadpool_limits(1):
+        yield
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults serve every task."""
+    """The defaults serve every task.
+
+    `basis` and `nominal` are JAX functions of a state and an action. The first returns terms that
+    the changes are thought to be linear in, and the second a guess at the next state. `inputs` maps
+    a state to the only states and actions that its change depends on.
+    """
 
     kernel: str = "se+polynomial"
     inducing: int = 64  # points, for each GP
     policy: str = "rbf"
     units: int = 64  # of the policy's network
-    precision: str = "float32"  # of the rollouts; the fit is always in float64
+    search: str = "race"
+    precision: str = "float32"  # of particles; fits and moments are always in float64
+    basis: Callable[[Any, Any], Any] | None = None
+    nominal: Callable[[Any, Any], Any] | None = None
+    inputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_names([self.kernel], KERNELS, "kernel")
         check_names([self.policy], NETWORKS, "policy")
+        check_names([self.search], SEARCHES, "search")
         check_names([self.precision], ["float32", "float64"], "precision")
         vars(self).update(
             inducing=count(self.inducing, "inducing"), units=count(self.units, "units")
         )
 
-    def fit(self, problem: Problem, data: Transitions) -> Dynamics:
-        # Threads slow matrices this small down, and would tie the result to the number of cores.
-        with threadpool_limits(1):
-            return fit_dynamics(problem, data, self.kernel, self.inducing)
+    def check(self, problem: Problem) -> None:
+        """Refuse what this recipe cannot do for `problem`."""
+        learned = [
+            n for n in problem.state.names if n not in {*problem.state.rates, *problem.goals}
+        ]
+        check_names(self.inputs, learned, "learned state in inputs")
+        for names in self.inputs.values():
+            check_names(names, [*problem.state.names, *problem.action.names], "name in inputs")
+        if physics := self._physics(problem):
+            ones = np.ones((len(problem.state), 1)), np.ones((len(problem.action), 1))
+            check_traceable(physics.__call__, ones, "basis must return numbers and nominal a state")
+        lacking = {
+            f"the kernel {self.kernel!r}": self.kernel != "se",
+            "the policy 'mlp'": self.policy == "mlp",
+            "basis functions": self.basis,
+            "a nominal model": self.nominal,
+            "a cost function": not isinstance(problem.cost, NamedCost),
+            "bounds on the state": np.isfinite([problem.state.low, problem.state.high]).any(),
+            "goals": problem.goals,
+            "a delay": problem.delay,
+            "positions without speeds": problem.positions,
+        }
+        if self.search == "moments" and (parts := [name for name in lacking if lacking[name]]):
+            raise InputError(
+                f"Moment matching here has no closed form for {' or '.join(parts)}. Leave that "
+                f"out, or use the default recipe."
+            )
 
-    def improve(
+    def fit(self, problem: Problem, trials: Sequence[Trial]) -> Dynamics:
+        with numerics():
+            structure = ((), 0) if self.search == "moments" else find_structure(problem, trials)
+            data = Transitions.of(problem, trials, *structure)
+            memory, physics = Memory.of(problem, *structure), self._physics(problem)
+            return fit_dynamics(
+                problem, data, memory, self.kernel, self.inducing, self.inputs, physics
+            )
+
+    def brief(
         self,
         problem: Problem,
         trials: Sequence[Trial],
         dynamics: Dynamics,
         objective: Objective,
-        incumbent: Policy | None,
+        start: Policy | Controller | None,
         rng: np.random.Generator,
-    ) -> tuple[Policy, Forecast]:
-        """The best policy on the model, and what the model expects of it."""
-        dtype, encoder = np.dtype(self.precision), dynamics.encoder
-        starts = draw_starts(problem, trials, encoder.scale, rng, SCENARIOS)
-        with threadpool_limits(1):
-            noise = dynamics.noise(rng, problem.steps, SCENARIOS, dtype, lasting=True)
-        features = encoder(Transitions.of(problem, trials).visited)
-        network, shape = NETWORKS[self.policy], (len(problem.action), self.units)
-        newcomers = [
-            Policy(encoder, network.random(rng, features, *shape)) for _ in range(NEWCOMERS)
-        ]
-        with jax.enable_x64():
-            track = Race(dynamics.astype(dtype), objective, Scenarios(starts, noise))
-            return race(track, incumbent, newcomers)
+    ) -> Brief:
+        """What a search needs. It begins from `start`: an earlier policy, or a user's controller."""
+        memory = dynamics.memory
+        data = Transitions.of(problem, trials, memory.positions, memory.delay)
+        queue = [rng.choice(data.efforts, EXAMPLES, axis=1) for _ in range(memory.delay)]
+        seen = np.vstack([rng.choice(data.visited, EXAMPLES, axis=1), *queue])
+        moments = rng.integers(problem.steps, size=EXAMPLES), np.arange(EXAMPLES)
+        for row, goal in zip(
+            problem.state.indices(problem.goals), problem.goals.values(), strict=True
+        ):
+            seen[row] = draw_goal(goal, problem.steps, rng, EXAMPLES)[moments]
+        encoder = Encoder.fit(seen, problem.state.angle_indices)
+        features, squash = encoder(seen), "sine" if self.search == "moments" else "tanh"
+
+        def newcomer() -> Policy:
+            network = NETWORKS[self.policy].random(rng, features, len(problem.action), self.units)
+            return Policy(encoder, network, memory, squash)
+
+        if isinstance(start, Controller):
+            seen = seen[:, :512] + encoder.scale * rng.normal(0, 0.3, (len(seen), 512))
+            actions = [start.reset() or start(state) for state in seen[: len(problem.state)].T]
+            start = newcomer().imitating(seen, problem.action.normalise(np.transpose(actions)))
+        incumbents = (
+            [replace(start, memory=memory)] if start and start.resembles(newcomer()) else []
+        )
+        dtype = np.dtype(self.precision)
+        return Brief(problem, trials, dynamics, objective, incumbents, newcomer, rng, dtype)
+
+    def describe(self) -> Any:
+        """As JSON data: its name, if it has one. A function is never stored."""
+        settings = {k: "function" if callable(v) else v for k, v in vars(self).items()}
+        return next((name for name, recipe in RECIPES.items() if recipe == self), settings)
+
+    def _physics(self, problem: Problem) -> Physics | None:
+        if self.basis is None and self.nominal is None:
+            return None
+        return Physics(*problem.action.box, self.basis, self.nominal, len(problem.state))
 
 
-RECIPES = {"default": Recipe()}
+RECIPES = {
+    "default": Recipe(),
+    "mc-pilco": Recipe(policy="pure-rbf", units=200, search="dropout"),
+    "pilco": Recipe("se", inducing=100, policy="pure-rbf", units=50, search="moments"),
+}

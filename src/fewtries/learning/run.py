@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
-from math import inf, isnan, nan
+from dataclasses import dataclass
+from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import Encoder, InputError, Problem, Trial
-from fewtries.core.problem import NamedCost
+from fewtries.core import InputError, Problem, Trial
 from fewtries.learning.folder import Folder, read_manifest
-from fewtries.policies import NETWORKS, Policy
+from fewtries.learning.records import describe, forecast_of, named_arrays, policy_arrays, policy_of
+from fewtries.policies import Policy
 from fewtries.search import Forecast
 
 
@@ -43,9 +43,8 @@ class Run:
         """A stored run must agree with `problem`, and with all `settings` but the task."""
         self.entries: list[Entry] = []
         self.solutions: dict[int, Solution] = {}
-        self._angles = problem.state.angle_indices
         self._folder = Folder(directory) if directory else None
-        given = json.loads(json.dumps({**_describe(problem), **settings}))
+        given = json.loads(json.dumps({**describe(problem), **settings}))
         stored = read_manifest(self._folder.path) if self._folder else None
         self.manifest = stored or {**given, "dropped": []}
         if self._folder and not stored:
@@ -73,8 +72,12 @@ class Run:
     def add_trial(self, entry: Entry) -> None:
         self._catch_up()
         if self._folder:
-            forecast = entry.forecast or Forecast(nan, nan)
-            arrays = {**vars(entry.trial), "costs": entry.costs, **_prefixed("forecast", forecast)}
+            forecast = entry.forecast or Forecast(nan, nan, nan)
+            arrays = {
+                **vars(entry.trial),
+                "costs": entry.costs,
+                **named_arrays("forecast", forecast),
+            }
             self._folder.save("trial", len(self.entries) + 1, arrays)
         self.entries.append(entry)
 
@@ -82,14 +85,10 @@ class Run:
         self._catch_up()
         number, policy = max(self.solutions, default=0) + 1, solution.policy
         if self._folder:
-            kind = next(k for k, network in NETWORKS.items() if type(policy.network) is network)
             arrays = {
-                "kind": kind,
-                "trials": solution.trials,
-                "offset": policy.encoder.offset,
-                "gain": policy.encoder.gain,
-                **_prefixed("network", policy.network),
-                **_prefixed("forecast", solution.forecast),
+                "trials": np.array(solution.trials, int),
+                **policy_arrays(policy),
+                **named_arrays("forecast", solution.forecast),
             }
             self._folder.save("policy", number, arrays)
         self.solutions[number] = solution
@@ -113,41 +112,12 @@ class Run:
         for number in range(len(self.entries), max(folder.numbers("trial"), default=0)):
             arrays = folder.load("trial", number + 1)
             trial = Trial(arrays["states"], arrays["actions"], bool(arrays["failed"]))
-            forecast = _rebuilt("forecast", Forecast, arrays)
+            forecast = forecast_of(arrays)
             self.entries.append(
                 Entry(trial, arrays["costs"], None if isnan(forecast.cost) else forecast)
             )
         for number in folder.numbers("policy"):
             if number not in self.solutions:
                 arrays = folder.load("policy", number)
-                self.solutions[number] = Solution(
-                    Policy(
-                        Encoder(arrays["offset"], arrays["gain"], self._angles),
-                        _rebuilt("network", NETWORKS[str(arrays["kind"])], arrays),
-                    ),
-                    tuple(arrays["trials"].tolist()),
-                    _rebuilt("forecast", Forecast, arrays),
-                )
-
-
-def _prefixed(prefix: str, record: Any) -> dict[str, Any]:
-    return {f"{prefix}.{name}": value for name, value in vars(record).items()}
-
-
-def _rebuilt(prefix: str, cls: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    return cls(**{field.name: arrays[f"{prefix}.{field.name}"][()] for field in fields(cls)})
-
-
-def _describe(problem: Problem) -> dict[str, Any]:
-    """The problem as JSON data. A function is never stored."""
-    description: dict[str, Any] = {"dt": problem.dt, "duration": problem.duration}
-    for key, space in [("state", problem.state), ("action", problem.action)]:
-        bounds = {
-            s: [None if abs(x) == inf else x for x in getattr(space, s)] for s in ("low", "high")
-        }
-        description[key] = {**asdict(space), **bounds}
-    description["cost"] = (
-        problem.cost.describe() if isinstance(problem.cost, NamedCost) else "function"
-    )
-    description["start"] = problem.start and asdict(problem.start)
-    return description
+                policy, trials = policy_of(arrays), tuple(arrays["trials"].tolist())
+                self.solutions[number] = Solution(policy, trials, forecast_of(arrays))

@@ -1,6 +1,16 @@
 """Policies, and the controllers that run them on a system."""
 
-from fewtries.policies.controller import Controller, Explorer, Feedback
-from fewtries.policies.networks import NETWORKS, RBF, Linear, Network, Policy
+from fewtries.policies.controller import Controller, Explorer, Feedback, Guarded
+from fewtries.policies.networks import NETWORKS, Dropout, Network
+from fewtries.policies.policy import Policy
 
-__all__ = ["NETWORKS", "RBF", "Controller", "Explorer", "Feedback", "Linear", "Network", "Policy"]
+__all__ = [
+    "NETWORKS",
+    "Controller",
+    "Dropout",
+    "Explorer",
+    "Feedback",
+    "Guarded",
+    "Network",
+    "Policy",
+]

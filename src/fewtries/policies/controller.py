@@ -1,12 +1,13 @@
 """What runs on the robot: NumPy in and out, and never an action outside the bounds."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from fewtries.core import InputError, Problem, numbers
-from fewtries.policies.networks import Policy
+from fewtries.policies.policy import SQUASHES, Policy
 
 
 class Controller(ABC):
@@ -46,11 +47,34 @@ class Feedback(Controller):
 
     def __init__(self, problem: Problem, policy: Policy) -> None:
         super().__init__(problem)
-        self.policy = policy
-        self._network = policy.network.bind()
+        self.policy, self._law = policy, policy.network.bind()
 
     def _effort(self, state: np.ndarray) -> np.ndarray:
-        return np.tanh(self._network(self.policy.encoder(state[:, None]))[0])[:, 0]
+        memory, seen = self.policy.memory, state[:, None]
+        if memory.size:
+            seen = memory.see(seen, self._held if self._step else memory.start(seen))
+        efforts = SQUASHES[self.policy.squash](self._law(self.policy.encoder(seen), None)[0])
+        if memory.size:
+            self._held = memory.keep(seen, efforts)
+        return efforts[:, 0]
+
+
+class Guarded(Controller):
+    """Runs a user's own controller, and holds its actions to the bounds."""
+
+    def __init__(self, problem: Problem, function: Callable[[np.ndarray], Any]) -> None:
+        if not callable(function):
+            raise InputError("Your own controller must be a function from a state to an action.")
+        self._function, self._space = function, problem.action
+        super().__init__(problem)
+
+    def reset(self) -> None:
+        super().reset()
+        getattr(self._function, "reset", lambda: None)()
+
+    def _effort(self, state: np.ndarray) -> np.ndarray:
+        action = self._space.vector(self._function(state), "Your controller's action")
+        return (action - self._middle) / self._half
 
 
 class Explorer(Controller):

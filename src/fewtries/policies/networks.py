@@ -1,23 +1,40 @@
-"""Functions from states to efforts: actions with the bounds at -1 and 1."""
+"""The trained part of a policy: a function from features to outputs, before the squashing."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol, Self
 
+import jax
 import numpy as np
 from jax.tree_util import Partial
 
-from fewtries.core import Array, Encoder, namespace, times
+from fewtries.core import Array, namespace, times
 from fewtries.gp.bases import Bumps, powers
 from fewtries.trees import tree
 
-Law = Callable[[Array], tuple[Array, Array]]
+
+@tree
+class Dropout:
+    """Turcato (2022), section 1.2.2.3. A key stands for a whole mask, which is never stored."""
+
+    keys: Array  # (n,), uint32
+    rate: Array
+
+    def mask(self, units: int) -> Array:
+        """(units, n): 0 at the given rate, and else what keeps the mean at 1."""
+        factors = np.random.default_rng(0).integers(2**32, size=(units, 1), dtype=np.uint32) | 1
+        return (factors * self.keys >= (self.rate * 2.0**32).astype(np.uint32)) / (1 - self.rate)
+
+
+def _thinned(activations: Array, dropout: Dropout | None) -> Array:
+    return activations * dropout.mask(len(activations)) if dropout else activations
+
+
+Law = Callable[[Array, Dropout | None], tuple[Array, Array]]
 """From features (features, n) to outputs (actions, n) and their slopes (actions, features, n)."""
 
 
 class Network(Protocol):
-    """The part of a policy that is trained."""
-
     @classmethod
     def random(cls, rng: np.random.Generator, features: Array, actions: int, units: int) -> Self:
         """A network that is active where `features` (features, points) lie."""
@@ -27,7 +44,7 @@ class Network(Protocol):
         """The network as a function, with all work on the parameters alone done first."""
         ...
 
-    def gradient(self, features: Array, by_output: Array) -> Self:
+    def gradient(self, features: Array, dropout: Dropout | None, by_output: Array) -> Self:
         """The gradient of sum(by_output * outputs) by the parameters."""
         ...
 
@@ -41,20 +58,23 @@ class Linear:
         return cls(rng.normal(0, len(features) ** -0.5, (actions, 1 + len(features))))
 
     def bind(self) -> Law:
-        return Partial(_linear, self.gains)
+        return Partial(Linear._law, self)
 
-    def gradient(self, features: Array, by_output: Array) -> Self:
+    def gradient(self, features: Array, dropout: Dropout | None, by_output: Array) -> Self:
         return type(self)(by_output @ powers(features, 1).T)
+
+    def _law(self, features: Array, dropout: Dropout | None) -> tuple[Array, Array]:
+        slopes = self.gains[:, 1:, None] * namespace(features).ones_like(features)
+        return self.gains[:, :1] + times(self.gains[:, 1:], features), slopes
 
 
 @tree
-class RBF:
-    """Gaussian bumps, Turcato (2022), equation 1.28, on a linear term that acts between them."""
+class PureRBF:
+    """Gaussian bumps: Turcato (2022), equation 1.28."""
 
     centres: Array  # (units, features)
     log_lengthscales: Array  # (features,)
     weights: Array  # (actions, units)
-    gains: Array  # (actions, 1 + features)
 
     @classmethod
     def random(cls, rng: np.random.Generator, features: Array, actions: int, units: int) -> Self:
@@ -62,56 +82,86 @@ class RBF:
         return cls(
             centres=rng.choice(features.T, units) + rng.normal(0, 0.25, (units, size)),
             log_lengthscales=np.full(size, np.log(0.35 * np.sqrt(size))),
-            weights=rng.normal(0, 1, (actions, units)),
-            gains=Linear.random(rng, features, actions, units).gains,
+            weights=rng.normal(0, min(8 / np.sqrt(units), 1), (actions, units)),
         )
 
-    def bind(self) -> Law:
-        bumps = self._bumps()
-        moments = (self.weights[:, None] * bumps.moments).reshape(-1, len(bumps))
-        return Partial(_radial, replace(bumps, moments=moments), self.gains)
+    @property
+    def bumps(self) -> Bumps:
+        return Bumps.at(self.centres, namespace(self.centres).exp(self.log_lengthscales))
 
-    def gradient(self, features: Array, by_output: Array) -> Self:
-        xp, bumps, lifted = namespace(features), self._bumps(), powers(features, 2)
+    def bind(self) -> Law:
+        bumps = self.bumps
+        moments = (self.weights[:, None] * bumps.moments).reshape(-1, len(bumps))
+        return Partial(_radial, replace(bumps, moments=moments))
+
+    def gradient(self, features: Array, dropout: Dropout | None, by_output: Array) -> Self:
+        xp, bumps, lifted = namespace(features), self.bumps, powers(features, 2)
         # All parts of the gradient follow from each bump's weighted sums of 1, x and x^2.
         weighted = (by_output[:, None] * lifted).reshape(-1, lifted.shape[1])
-        sums = weighted @ xp.exp(lifted.T @ bumps.exponents.T)
+        sums = weighted @ _thinned(xp.exp(lifted.T @ bumps.exponents.T).T, dropout).T
         sums, centres = sums.reshape(len(by_output), len(lifted), -1), self.centres.T
         total = (sums * self.weights[:, None]).sum(axis=0)
         first, second = total[1 : 1 + len(centres)], total[1 + len(centres) :]
         shift = first - centres * total[0]
         spread = second - centres * (first + shift)
-        return type(self)(
-            centres=(bumps.precision * shift).T,
-            log_lengthscales=(bumps.precision * spread).sum(axis=1),
-            weights=sums[:, 0],
-            gains=Linear(self.gains).gradient(features, by_output).gains,
-        )
-
-    def _bumps(self) -> Bumps:
-        return Bumps.at(self.centres, namespace(self.centres).exp(self.log_lengthscales))
+        precision = bumps.precision
+        return type(self)((precision * shift).T, (precision * spread).sum(axis=1), sums[:, 0])
 
 
-def _linear(gains: Array, features: Array) -> tuple[Array, Array]:
-    slopes = gains[:, 1:, None] * namespace(features).ones_like(features)
-    return gains[:, :1] + times(gains[:, 1:], features), slopes
-
-
-def _radial(bumps: Bumps, gains: Array, features: Array) -> tuple[Array, Array]:
-    sums = (bumps.moments @ bumps(features)).reshape(len(gains), 1 + len(features), -1)
-    outputs, slopes = _linear(gains, features)
-    return outputs + sums[:, 0], slopes + sums[:, 1:] - bumps.precision * features * sums[:, :1]
-
-
-NETWORKS: dict[str, type[Network]] = {"rbf": RBF, "linear": Linear}
+def _radial(bumps: Bumps, features: Array, dropout: Dropout | None) -> tuple[Array, Array]:
+    sums = bumps.moments @ _thinned(bumps(features), dropout)
+    sums = sums.reshape(-1, 1 + len(features), features.shape[1])
+    return sums[:, 0], sums[:, 1:] - bumps.precision * features * sums[:, :1]
 
 
 @tree
-class Policy:
-    """efforts = tanh(network(encoder(states))).
+class RBF:
+    """Gaussian bumps on a linear term, which acts between and beyond them."""
 
-    It keeps the scales that it was born with, so that new data do not shift its inputs.
-    """
+    radial: PureRBF
+    linear: Linear
 
-    encoder: Encoder
-    network: Network
+    @classmethod
+    def random(cls, rng: np.random.Generator, features: Array, actions: int, units: int) -> Self:
+        arguments = rng, features, actions, units
+        return cls(PureRBF.random(*arguments), Linear.random(*arguments))
+
+    def bind(self) -> Law:
+        return Partial(_sum, self.radial.bind(), self.linear.bind())
+
+    def gradient(self, features: Array, dropout: Dropout | None, by_output: Array) -> Self:
+        arguments = features, dropout, by_output
+        return type(self)(self.radial.gradient(*arguments), self.linear.gradient(*arguments))
+
+
+def _sum(first: Law, second: Law, features: Array, dropout: Dropout | None) -> tuple[Array, Array]:
+    (a, a_slopes), (b, b_slopes) = first(features, dropout), second(features, dropout)
+    return a + b, a_slopes + b_slopes
+
+
+@tree
+class MLP:
+    """One hidden layer of tanh units."""
+
+    hidden: Array  # (units, 1 + features)
+    weights: Array  # (actions, units), times the square root of the number of units
+
+    @classmethod
+    def random(cls, rng: np.random.Generator, features: Array, actions: int, units: int) -> Self:
+        hidden = 2 * Linear.random(rng, features, units, units).gains
+        return cls(hidden, rng.normal(0, 1, (actions, units)))
+
+    def bind(self) -> Law:
+        return Partial(MLP._law, self)
+
+    def gradient(self, features: Array, dropout: Dropout | None, by_output: Array) -> Self:
+        return jax.vjp(lambda network: network._law(features, dropout)[0], self)[1](by_output)[0]
+
+    def _law(self, features: Array, dropout: Dropout | None) -> tuple[Array, Array]:
+        active = namespace(features).tanh(self.hidden @ powers(features, 1))
+        weights = self.weights / len(self.hidden) ** 0.5
+        paths = weights[:, None] * self.hidden[:, 1:].T
+        return weights @ _thinned(active, dropout), paths @ _thinned(1 - active**2, dropout)
+
+
+NETWORKS: dict[str, type[Network]] = {"rbf": RBF, "linear": Linear, "pure-rbf": PureRBF, "mlp": MLP}

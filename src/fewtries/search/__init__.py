@@ -1,8 +1,11 @@
-"""The expected cost of a policy on the model, and its optimiser."""
+"""The expected cost of a policy on the model, and its optimisers."""
 
-from fewtries.search.descent import Scenarios
-from fewtries.search.objective import Objective
-from fewtries.search.race import Forecast, Race, race
-from fewtries.search.starts import draw_starts
+from fewtries.search.brief import Brief
+from fewtries.search.dropout import with_dropout
+from fewtries.search.lbfgs import with_moments
+from fewtries.search.objective import Forecast, Objective
+from fewtries.search.race import race
 
-__all__ = ["Forecast", "Objective", "Race", "Scenarios", "draw_starts", "race"]
+SEARCHES = {"race": race, "dropout": with_dropout, "moments": with_moments}
+
+__all__ = ["SEARCHES", "Brief", "Forecast", "Objective"]

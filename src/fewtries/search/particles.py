@@ -1,7 +1,8 @@
 """Rolling particles through the model, and a cost's gradient back along their paths.
 
 This is the reparameterised estimate of Turcato (2022), equations 1.29 to 1.43. Several policies run
-side by side, each on its own block of the particles: their arrays have a first axis of members.
+side by side, each on its own block of the particles: encoders and networks have a first axis of
+members. A particle's rows are the model's state, and then what its controller's memory holds.
 """
 
 from dataclasses import replace
@@ -12,7 +13,7 @@ import numpy as np
 
 from fewtries.core import Array, times
 from fewtries.dynamics import Dynamics, Noise
-from fewtries.policies import Network, Policy
+from fewtries.policies import Dropout, Network, Policy
 from fewtries.trees import cast, tree
 
 
@@ -22,60 +23,96 @@ class Rollout:
 
     states: Array  # after the step
     efforts: Array
-    seen: Array  # the policy's features
+    features: Array  # of the policy
     gains: Array  # the slopes of the policy's outputs
     slopes: Array  # of the GPs
 
 
-def rollout(dynamics: Dynamics, policies: Policy, first: Array, noise: Noise) -> Rollout:
-    """The paths from `first`, (states, particles)."""
-    members = len(policies.encoder.gain)
+def rollout(
+    dynamics: Dynamics, policies: Policy, first: Array, noise: Noise, dropout: Array = 0.0
+) -> Rollout:
+    """The paths from `first`, (rows, particles). `dropout` is its rate, if `noise` has its keys."""
+    members, memory, size = len(policies.encoder.gain), dynamics.memory, len(dynamics.drift)
     block = first.shape[1] // members
     encoder = jax.tree.map(lambda array: array[..., 0].T.repeat(block, axis=1), policies.encoder)
     laws = jax.vmap(lambda network: network.bind())(policies.network)
 
-    def step(states: Array, drawn: Noise) -> tuple[Array, Rollout]:
-        seen = encoder(states + drawn.sensor).astype(dynamics.dtype)
-        blocks = seen.reshape(len(seen), members, block)
-        acted = jax.vmap(lambda law, features: law(features), (0, 1), -2)(laws, blocks)
+    def step(rows: Array, drawn: Noise) -> tuple[Array, Rollout]:
+        states, held = rows[:size], rows[size:]
+        seen = memory.see((states + drawn.sensor)[: dynamics.readings], held)
+        features = encoder(seen).astype(dynamics.dtype)
+        blocks = features.reshape(len(features), members, block)
+        keys = None if drawn.dropout is None else drawn.dropout.reshape(members, block)
+        acted = jax.vmap(
+            lambda law, x, keys: law(x, _dropout(keys, dropout, x.dtype)), (0, 1, 0), -2
+        )(laws, blocks, keys)
         outputs, gains = (array.reshape(*array.shape[:-2], -1) for array in acted)
         efforts = jnp.tanh(outputs)
-        states, slopes = dynamics.step(states, efforts, replace(drawn, functions=noise.functions))
-        return states, Rollout(states, efforts, seen, gains * encoder.slopes(seen), slopes)
+        drawn = replace(drawn, functions=noise.functions)
+        outputs, slopes = dynamics.outputs(states, memory.applied(held, efforts), drawn)
+        states = dynamics.advance(states, outputs) + drawn.process
+        rows = jnp.concatenate([states, memory.keep(seen, efforts)])
+        return rows, Rollout(rows, efforts, features, gains * encoder.slopes(features), slopes)
 
     return jax.lax.scan(step, first, replace(noise, functions=None))[1]
 
 
+@tree
+class Wiring:
+    """The transposes of a step's linear parts, for the way back. Made once, outside the loop."""
+
+    to_outputs: Array  # from the next rows
+    to_efforts: Array  # from the next rows and the GPs' inputs
+    to_rows: Array  # from those and the policy's features
+    scale: Array  # how much each row varies; zero for the memory's
+
+    @classmethod
+    def of(cls, dynamics: Dynamics) -> "Wiring":
+        memory, angles, size = dynamics.memory, list(dynamics.encoder.angles), len(dynamics.drift)
+        cuts = np.cumsum([size, memory.size, len(memory.rest)])
+        states, held, efforts, outputs = np.split(np.eye(cuts[-1] + dynamics.mixing.shape[1]), cuts)
+        seen = memory.see(states[: dynamics.readings], held)
+        following = [dynamics.advance(states, outputs) - dynamics.bias, memory.keep(seen, efforts)]
+        inputs = [states, states[angles], memory.applied(held, efforts)]
+        back = np.vstack([*following, *inputs, seen, seen[angles]]).T.astype(dynamics.dtype)
+        return cls(
+            to_outputs=back[cuts[2] :, : cuts[1]],
+            to_efforts=back[cuts[1] : cuts[2], : -len(seen) - len(angles)],
+            to_rows=back[: cuts[1]],
+            scale=np.pad(dynamics.encoder.scale, [(0, memory.size), (0, 0)]),
+        )
+
+
 def pull_back(
-    dynamics: Dynamics,
+    wiring: Wiring,
     policies: Policy,
     paths: Rollout,
     slopes: tuple[Array, Array],
     limit: Array = jnp.inf,
     discount: Array = 1.0,
+    dropout: tuple[Array, Array] = (None, 0.0),
 ) -> Network:
-    """The gradient by the networks' parameters, given a cost's `slopes` by states and efforts.
+    """The gradient by the networks' parameters, given a cost's `slopes` by rows and efforts.
 
     Autodiff would go back through the network and the GPs at each step. Here the loop holds only a
     few small products, and the network is differentiated for all steps at once.
 
     A few chaotic particles would own the gradient. So at each step a particle's gradient is clipped
-    to `limit`, in units of the states' scales, and multiplied by `discount`.
+    to `limit`, in units of the states' scales, and multiplied by `discount`. `dropout` is the
+    rollout's keys and rate.
     """
-    dtype, size, features = dynamics.dtype, paths.states.shape[1], paths.seen.shape[1]
-    sources = np.eye(size)[:, [*range(size), *dynamics.encoder.angles]]  # of the features
-    to_earlier = jnp.concatenate([np.eye(size) + dynamics.drift.T, sources], axis=1).astype(dtype)
-    to_outputs = dynamics.mixing.T.astype(dtype)
-    scale = (dynamics.encoder.scale / limit).astype(dtype)
+    dtype, (keys, rate) = paths.efforts.dtype, dropout
+    scale = (wiring.scale / limit).astype(dtype)
 
     def step(later: Array, inputs: tuple[Rollout, Array, Array]) -> tuple[Array, Array]:
-        at, by_state, by_effort = inputs
-        later = later * jnp.asarray(discount, dtype) + by_state
-        later *= jax.lax.rsqrt(jnp.maximum(sum((later[i] * scale[i]) ** 2 for i in range(size)), 1))
-        by_input = times(at.slopes.swapaxes(0, 1), to_outputs @ later)
-        by_output = (by_effort + by_input[features:]) * (1 - at.efforts**2)
-        by_feature = by_input[:features] + times(at.gains.swapaxes(0, 1), by_output)
-        return to_earlier @ jnp.concatenate([later, by_feature]), by_output
+        at, by_row, by_effort = inputs
+        later = later * jnp.asarray(discount, dtype) + by_row
+        size = sum((later[i] * scale[i]) ** 2 for i in range(len(scale)))
+        later *= jax.lax.rsqrt(jnp.maximum(size, 1))
+        known = jnp.concatenate([later, times(at.slopes.swapaxes(0, 1), wiring.to_outputs @ later)])
+        by_output = (by_effort + times(wiring.to_efforts, known)) * (1 - at.efforts**2)
+        by_feature = times(at.gains.swapaxes(0, 1), by_output)
+        return wiring.to_rows @ jnp.concatenate([known, by_feature]), by_output
 
     def by_member(array: Array) -> Array:
         blocks = array.reshape(*array.shape[:2], len(policies.encoder.gain), -1)
@@ -83,5 +120,11 @@ def pull_back(
 
     last = jnp.zeros(paths.states.shape[1:], dtype)
     _, by_output = jax.lax.scan(step, last, (paths, *cast(slopes, dtype)), reverse=True)
-    gradient = jax.vmap(type(policies.network).gradient)
-    return gradient(policies.network, by_member(paths.seen), by_member(by_output))
+    keys = None if keys is None else by_member(keys[:, None])[:, 0]
+    return jax.vmap(lambda net, x, keys, by: net.gradient(x, _dropout(keys, rate, dtype), by))(
+        policies.network, by_member(paths.features), keys, by_member(by_output)
+    )
+
+
+def _dropout(keys: Array, rate: Array, dtype: np.dtype) -> Dropout | None:
+    return None if keys is None else Dropout(keys, jnp.asarray(rate, dtype))

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import Problem, Trial, count
+from fewtries.core import Problem, Space, Trial, count, draw_goal
 
 
 class Simulation:
     """Integrates `derivative(state, action)` by Runge-Kutta, holding each action for one step.
 
     `start` is a state with the sd `start_sd`, or a function from a random generator to a state.
-    `noise` is the sensors' sd.
+    `noise` is the sensors' sd, and `delay` how many steps an action takes to arrive. All of these
+    leave out the problem's goals, which the simulation sets itself.
     Passing a bound of the problem's state ends the trial as a failure.
     """
 
@@ -23,13 +24,16 @@ class Simulation:
         start: Any,
         start_sd: Any = 0.0,
         noise: Any = 0.0,
+        delay: int = 0,
         substeps: int = 5,
         seed: int = 0,
     ) -> None:
         self.problem, self.derivative = problem, derivative
-        self.start = start if callable(start) else problem.state.vector(start, "start")
-        self.start_sd = problem.state.vector(start_sd, "start_sd", default=0.0)
-        self.noise = problem.state.vector(noise, "noise", default=0.0)
+        self._space = Space([name for name in problem.state.names if name not in problem.goals])
+        self.delay = count(delay, "delay", least=0)
+        self.start = start if callable(start) else self._space.vector(start, "start")
+        self.start_sd = self._space.vector(start_sd, "start_sd", default=0.0)
+        self.noise = self._space.vector(noise, "noise", default=0.0)
         self.substeps = count(substeps, "substeps")
         self.reseed(seed)
 
@@ -39,17 +43,23 @@ class Simulation:
     def run(self, controller: Callable[[np.ndarray], np.ndarray]) -> Trial:
         """One trial. `truth` then holds its states without the sensors' noise."""
         getattr(controller, "reset", lambda: None)()
-        space = self.problem.state
-        start = self.start(self._rng) if callable(self.start) else self.start
-        start = self._rng.normal(space.vector(start, "start"), self.start_sd)
-        states, actions, failed = [start], [], False
-        errors = self.noise * self._rng.standard_normal((self.problem.steps + 1, len(space)))
-        while len(actions) < self.problem.steps and not failed:
-            actions.append(controller(states[-1] + errors[len(actions)]))
-            states.append(self._step(states[-1], actions[-1]))
-            failed = not np.all((space.low <= states[-1]) & (states[-1] <= space.high))
-        self.truth = np.array(states)
-        return Trial(self.truth + errors[: len(states)], actions, failed)
+        problem, space, rng = self.problem, self.problem.state, self._rng
+        moving = list(space.indices(self._space.names))
+        start = self.start(rng) if callable(self.start) else self.start
+        states, errors = np.zeros((2, problem.steps + 1, len(space)))
+        states[0, moving] = rng.normal(self._space.vector(start, "start"), self.start_sd)
+        errors[:, moving] = self.noise * rng.standard_normal((len(states), len(moving)))
+        for name, goal in problem.goals.items():
+            states[:, space.names.index(name)] = draw_goal(goal, problem.steps, rng, 1)[:, 0]
+        actions = [np.clip(0.0, problem.action.low, problem.action.high)] * self.delay
+        steps, failed = 0, False
+        while steps < problem.steps and not failed:
+            actions.append(controller(states[steps] + errors[steps]))
+            states[steps + 1, moving] = self._step(states[steps, moving], actions[steps])
+            steps += 1
+            failed = not np.all((space.low <= states[steps]) & (states[steps] <= space.high))
+        self.truth = states[: steps + 1]
+        return Trial(self.truth + errors[: steps + 1], actions[self.delay :], failed)
 
     def _step(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
         h = self.problem.dt / self.substeps

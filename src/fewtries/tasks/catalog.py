@@ -35,6 +35,8 @@ def reopen(directory: Path, task: str | None = None) -> tuple[Task, Learner]:
     if not (task or manifest["task"]):
         raise InputError(f"The run in {directory} names no task. Pass its task with --task.")
     loaded, recipe = load(task) if task else _restore(manifest["task"]), manifest["recipe"]
+    if isinstance(recipe, dict) and "function" in recipe.values():
+        raise InputError(f"The run in {directory} has functions in its recipe. Open it in Python.")
     recipe = recipe if isinstance(recipe, str) else Recipe(**recipe)
     return loaded, Learner(loaded.problem, manifest["seed"], directory, recipe)
 

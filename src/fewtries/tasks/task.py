@@ -14,14 +14,18 @@ from fewtries.learning import System
 class Hold:
     """Success: through the last `seconds`, each state named in `within` is that near its target."""
 
-    target: Mapping[str, float]
+    target: Mapping[str, float | str]  # a value, or the name of a goal
     within: Mapping[str, float]
     seconds: float
 
     def __call__(self, problem: Problem, states: np.ndarray) -> bool:
         last = states[-round(self.seconds / problem.dt) - 1 :]
         for name, column in zip(self.within, problem.state.indices(self.within), strict=True):
-            error = last[:, column] - self.target[name]
+            target = self.target[name]
+            target = (
+                last[:, problem.state.names.index(target)] if isinstance(target, str) else target
+            )
+            error = last[:, column] - target
             error = wrap(error) if name in problem.state.angles else error
             if not np.all(np.abs(error) < self.within[name]):
                 return False

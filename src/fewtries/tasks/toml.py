@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fewtries.core import InputError, Problem, Space, Start, check_names, lookup, number
+from fewtries.core import InputError, Problem, Range, Space, Start, check_names, lookup, number
 from fewtries.costs import COSTS
-from fewtries.costs.targets import Target
+from fewtries.costs.targets import Cost
 from fewtries.learning import System
 from fewtries.systems import Gymnasium
 from fewtries.tasks.task import Hold, Task
@@ -34,11 +34,28 @@ def parse(text: str, builtins: Mapping[str, Task], folder: Path | None) -> Task:
         system: Any,
         start: Any = None,
         success: Any = None,
+        goals: Any = None,
+        delay: Any = None,
+        positions: Any = None,
     ) -> Task:
-        cost = _build(_cost, cost, "[cost]")
+        terms = [
+            _build(_cost, term, "[cost]")
+            for term in (cost if cost and isinstance(cost, list) else [cost])
+        ]
+        cost = sum(terms[1:], terms[0])
+        if isinstance(goals, dict):
+            goals = {n: _build(Range, g, n) if isinstance(g, dict) else g for n, g in goals.items()}
         state, action = _build(Space, state, "[state]"), _build(Space, action, "[action]")
         problem = Problem(
-            state, action, dt, duration, cost, start and _build(Start, start, "[start]")
+            state,
+            action,
+            dt,
+            duration,
+            cost,
+            start and _build(Start, start, "[start]"),
+            goals or {},
+            delay,
+            positions,
         )
         return Task(
             problem,
@@ -61,12 +78,16 @@ def _build(make: Callable[..., T], table: Any, where: str) -> T:
     return make(**table)
 
 
-def _cost(target: Any, width: Any, type: str = "saturating") -> Target:
-    return lookup(COSTS, type, "type of cost")(target, width)
+def _cost(target: Any, width: Any, type: str = "saturating", weight: Any = 1) -> Cost:
+    return lookup(COSTS, type, "type of cost")(target, width) * weight
 
 
-def _success(problem: Problem, cost: Target, within: Any = None, seconds: Any = None) -> Hold:
-    """By default, within a quarter of each width through the last quarter of the trial."""
+def _success(problem: Problem, costs: Cost, within: Any = None, seconds: Any = None) -> Hold:
+    """By default, within a quarter of each width through the last quarter of the trial.
+
+    The target is that of the first cost that is not an obstacle.
+    """
+    cost = min((term for _, term in costs.terms), key=lambda term: term.shape == "obstacle")
     names = [name for name in cost.target if name in problem.state.names]
     within = {name: cost.width[name] / 4 for name in names} if within is None else within
     if not isinstance(within, dict):

@@ -1,0 +1,64 @@
+"""Finding an action delay and hidden speeds, by comparing quick regressions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewtries.core import Encoder, Problem, Trial, complete
+from fewtries.core.problem import MAX_DELAY
+from fewtries.dynamics.transitions import Series, shift
+from fewtries.gp.posterior import spread
+
+
+def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int, ...], int]:
+    """The states whose speed is hidden, and the delay in steps, unless the problem gives them."""
+    space, series = problem.state, Series.of(problem, trials)
+    moved = [name for name in space.names if name not in {*space.rates, *problem.goals}]
+    unpaired = [name for name in moved if name not in space.rates.values()]
+    told = space.indices(problem.positions or ())
+    suspects = list(space.indices(unpaired) if problem.positions is None else told)
+    longest = min(MAX_DELAY, max(map(len, trials)) // 8)
+    delays = range(longest + 1) if problem.delay is None else [problem.delay]
+
+    # Every candidate is judged on the same steps.
+    lagged = [series.delayed(delay) for delay in range(delays[-1] + 2)]
+    earlier, later = (shift(series.moves[suspects], steps) for steps in (1, -1))
+    times = spread(
+        np.flatnonzero(complete(np.vstack([series.moves, earlier, later, *lagged]))), 2000
+    )
+    physical = [i for i, name in enumerate(space.names) if name not in problem.goals]
+    if len(times) < 2 * (len(physical) + len(space.angles) + len(suspects) + len(lagged[0]) + 1):
+        return told, delays[0]
+    states, rows = series.states[:, times], list(space.indices(moved))
+    features = Encoder.fit(states, space.angle_indices)(states)
+    features = np.delete(features, space.indices(problem.goals), axis=0)
+    targets = series.moves[rows][:, times]
+
+    def judge(delay: int) -> tuple[float, tuple[int, ...]]:
+        now, before = lagged[delay][:, times], lagged[delay + 1][:, times]
+        direct = _unexplained(targets, features, now, earlier[:0, times])
+        coasting = _unexplained(targets, features, (now + before) / 2, earlier[:, times])
+        hidden = np.isin(rows, suspects)
+        if problem.positions is None:  # The readings leave much open, and the last move settles it.
+            hidden &= (direct > 0.05) & (direct > 3 * coasting)
+        misfit = np.log(np.where(hidden, coasting, direct)).sum()
+        return misfit, tuple(np.array(rows, int)[hidden].tolist())
+
+    misfits, positions = zip(*map(judge, delays), strict=True)
+    best = int(np.argmin(misfits))
+    # A delay must be clear: likelier by e^8, and worth a sixth of one state's unexplained variance.
+    best = best if misfits[0] - misfits[best] > max(16 / len(times), 0.18) else 0
+    return positions[best], delays[best]
+
+
+def _unexplained(
+    targets: np.ndarray, features: np.ndarray, efforts: np.ndarray, more: np.ndarray
+) -> np.ndarray:
+    """The share of each target's variance that a fit leaves: linear in `more`, and quadratic in
+    the features and efforts as far as the number of points allows."""
+    inputs = np.vstack([np.ones(targets.shape[1]), features, efforts])
+    terms = (inputs[:, None] * inputs)[np.triu_indices(len(inputs))]
+    terms = np.vstack([terms if 1.5 * len(terms) < terms.shape[1] else inputs, more])
+    terms /= np.linalg.norm(terms, axis=1, keepdims=True) + np.finfo(float).tiny
+    residuals = targets - np.linalg.lstsq(terms.T, targets.T, rcond=1e-8)[0].T @ terms
+    return residuals.var(axis=1) / (targets.var(axis=1) + np.finfo(float).tiny) + 1e-6

@@ -1,0 +1,60 @@
+"""Problems as JSON data, and policies as arrays keyed by their fields' names."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields, is_dataclass
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from fewtries.core import Encoder, Memory, Problem, Range
+from fewtries.core.problem import NamedCost
+from fewtries.policies import NETWORKS, Policy
+from fewtries.search import Forecast
+
+Arrays = Mapping[str, np.ndarray]
+
+
+def describe(problem: Problem) -> dict[str, Any]:
+    """A function is never stored."""
+    spaces = {"state": asdict(problem.state), "action": asdict(problem.action)}
+    for space in spaces.values():  # JSON has no infinity.
+        space.update({s: [None if abs(x) == inf else x for x in space[s]] for s in ("low", "high")})
+    return {
+        **vars(problem),
+        **spaces,
+        "cost": problem.cost.describe() if isinstance(problem.cost, NamedCost) else "function",
+        "start": problem.start and asdict(problem.start),
+        "goals": {n: asdict(g) if isinstance(g, Range) else g for n, g in problem.goals.items()},
+    }
+
+
+def named_arrays(prefix: str, record: Any) -> dict[str, Any]:
+    """A dataclass's contents, under keys such as "network.radial.centres"."""
+    if not is_dataclass(record):
+        return {prefix: record}
+    parts = [named_arrays(f"{prefix}.{name}", value) for name, value in vars(record).items()]
+    return {key: value for part in parts for key, value in part.items()}
+
+
+def policy_arrays(policy: Policy) -> dict[str, Any]:
+    kind = next(name for name, network in NETWORKS.items() if type(policy.network) is network)
+    return {"kind": kind, **named_arrays("policy", policy)}
+
+
+def policy_of(arrays: Arrays) -> Policy:
+    classes = {"encoder": Encoder, "network": NETWORKS[str(arrays["kind"])], "memory": Memory}
+    parts = {name: _rebuilt(f"policy.{name}", cls, arrays) for name, cls in classes.items()}
+    return Policy(**parts, squash=str(arrays["policy.squash"]))
+
+
+def forecast_of(arrays: Arrays) -> Forecast:
+    return _rebuilt("forecast", Forecast, arrays)
+
+
+def _rebuilt(key: str, kind: Any, arrays: Arrays) -> Any:
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{f.name: _rebuilt(f"{key}.{f.name}", f.type, arrays) for f in fields(kind)})
+    if kind == tuple[int, ...]:
+        return tuple(arrays[key].tolist())
+    return arrays[key] if arrays[key].ndim else arrays[key].item()

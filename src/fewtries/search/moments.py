@@ -1,0 +1,120 @@
+"""PILCO's long-term prediction: a Gaussian state, moment-matched at every step."""
+
+from math import pi
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from fewtries.core import Array, Encoder
+from fewtries.costs.wells import Well
+from fewtries.dynamics import Dynamics
+from fewtries.gaussian import Gaussian, Moments, bell, bump_sums, pair_weights, sines
+from fewtries.policies import Policy
+from fewtries.policies.networks import RBF, Linear, PureRBF
+from fewtries.policies.policy import HARMONICS, SHARES
+from fewtries.search.objective import Objective
+
+
+def propagate(dynamics: Dynamics, policy: Policy, first: Gaussian, steps: int) -> Gaussian:
+    """At each step, the joint Gaussian of the next state and the effort that leads to it."""
+    size, posterior = len(first.mean), dynamics.posterior
+    weights = posterior.mean[:, 0]
+    pairs = pair_weights(weights, posterior.back @ posterior.factor)
+    sensor = jnp.diag(dynamics.sensor_sd[:, 0] ** 2)
+
+    def step(state: Gaussian, _: None) -> tuple[Gaussian, Gaussian]:
+        joint = state.joined(Moments(state.mean, state.covariance + sensor, jnp.eye(size)))
+        joint, *features = _encoded(joint, policy.encoder, range(size, 2 * size))
+        joint, efforts = _efforts(joint, policy, *features)
+        joint, matrix, offset = _encoded(joint, dynamics.encoder, range(size))
+        matrix = jnp.vstack([matrix, _widened(efforts, joint)])
+        inputs = joint.mapped(matrix, jnp.pad(offset, (0, len(efforts))))
+        outputs = bump_sums(inputs, posterior.bases[0], weights, pairs)
+        outputs = outputs._replace(covariance=outputs.covariance + jnp.diag(posterior.floor))
+        joint = joint.joined(outputs, matrix)
+        following = (
+            _widened(jnp.eye(size) + dynamics.drift, joint)
+            .at[:, -len(weights) :]
+            .set(dynamics.mixing)
+        )
+        bias, process = (
+            jnp.pad(x[:, 0], (0, len(efforts))) for x in (dynamics.bias, dynamics.process_sd)
+        )
+        mean, covariance = joint.mapped(jnp.vstack([following, _widened(efforts, joint)]), bias)
+        covariance = (covariance + covariance.T) / 2 + jnp.diag(process**2)
+        return Gaussian(mean[:size], covariance[:size, :size]), Gaussian(mean, covariance)
+
+    return jax.lax.scan(step, first, length=steps)[1]
+
+
+def expected_cost(objective: Objective, step: Gaussian) -> Array:
+    """The mean cost under a joint Gaussian of a state and an effort."""
+    scale = jnp.concatenate([jnp.ones(objective.readings), objective.half[:, 0]])
+    values = step.mapped(jnp.diag(scale), jnp.pad(objective.middle[:, 0], (objective.readings, 0)))
+    return sum(_expected(well, values) for well in objective.cost.wells)  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def _expected(well: Well, values: Gaussian) -> Array:
+    """An angle's chord is the distance between points on the unit circle, taken as Gaussian."""
+    unit = np.eye(len(values.mean))
+    against = [0 * unit[0] if goal is None else unit[goal] for goal in well.goals]
+    errors = values.mapped(unit[list(well.rows)] - np.array(against), -well.target)
+    turning = [i for i, row in enumerate(well.rows) if row in well.angles]
+    order = [*range(len(well.rows)), *turning]
+    circle = np.array([0.0] * len(well.rows) + [1.0] * len(turning))[:, None]
+    plain = Encoder(circle, 1 / well.width[np.array(order), None], tuple(turning))
+    joint, matrix, offset = _encoded(errors, plain, range(len(well.rows)))
+    scaled = joint.mapped(matrix, offset)
+    if well.shape == "quadratic":
+        return well.weight * (scaled.mean @ scaled.mean + jnp.trace(scaled.covariance))
+    return well.weight * (bell(scaled) if well.shape == "obstacle" else 1 - bell(scaled))
+
+
+def _encoded(joint: Gaussian, encoder: Encoder, rows: range) -> tuple[Gaussian, Array, Array]:
+    """`joint` with the sines and cosines that `encoder` needs of these rows, and the matrix and the
+    offset that take it to the features."""
+    chosen, size, count = list(rows), len(joint.mean), len(encoder.angles)
+    if count:
+        angles = np.eye(size)[[rows[i] for i in encoder.angles] * 2]
+        joint = joint.joined(sines(joint, angles, np.repeat([0, pi / 2], count)))
+    for k, i in enumerate(encoder.angles):
+        chosen[i] = size + k
+        chosen.append(size + count + k)
+    matrix = encoder.gain * np.eye(len(joint.mean))[chosen]
+    return joint, matrix, -(encoder.gain * encoder.offset)[:, 0]
+
+
+def _efforts(
+    joint: Gaussian, policy: Policy, matrix: Array, offset: Array
+) -> tuple[Gaussian, Array]:
+    """`joint` with the policy's inner workings, and the matrix that takes it to the efforts."""
+    network = policy.network
+    parts = [network.radial, network.linear] if isinstance(network, RBF) else [network]
+    outputs, bias = [], 0.0
+    for part in parts:
+        if isinstance(part, Linear):
+            outputs.append(part.gains[:, 1:] @ matrix)
+            bias = part.gains[:, 0] + part.gains[:, 1:] @ offset
+        elif isinstance(part, PureRBF):
+            actions = len(part.weights)
+            bumps = jax.tree.map(
+                lambda x, n=actions: jnp.broadcast_to(x, (n, *x.shape)), part.bumps
+            )
+            sums = bump_sums(
+                joint.mapped(matrix, offset), bumps, part.weights, pair_weights(part.weights)
+            )
+            joint = joint.joined(sums, matrix)
+            outputs.append(np.eye(len(joint.mean))[-actions:])
+    total = sum(_widened(output, joint) for output in outputs)
+    phases = jnp.kron(HARMONICS, bias + jnp.zeros(len(total)))
+    size, joint = (
+        len(joint.mean),
+        joint.joined(sines(joint, jnp.kron(HARMONICS[:, None], total), phases)),
+    )
+    return joint, np.pad(np.kron(SHARES, np.eye(len(total))), [(0, 0), (size, 0)])
+
+
+def _widened(matrix: Array, joint: Gaussian) -> Array:
+    """`matrix`, made to ignore what has been appended to `joint` since."""
+    return jnp.pad(matrix, [(0, 0), (0, len(joint.mean) - matrix.shape[1])])
