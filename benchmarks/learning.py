@@ -7,11 +7,12 @@ import numpy as np
 import tyro
 from joblib import Parallel, delayed
 
+from benchmarks.realistic import REALISTIC
 from benchmarks.systems import SYSTEMS
 from fewtries import Learner, tasks
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-TASKS = {**tasks.TASKS, **SYSTEMS}
+TASKS = {**tasks.TASKS, **SYSTEMS, **REALISTIC}
 
 
 def pendulum_return(seed: int) -> float:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from math import ceil
 from statistics import median
 from timeit import repeat
@@ -9,12 +10,14 @@ from timeit import repeat
 import jax
 import numpy as np
 
-from fewtries import Learner, Recipe, tasks
-from fewtries.costs import locate
-from fewtries.dynamics import Transitions
-from fewtries.policies import RBF, Explorer, Policy
-from fewtries.search import Objective, Race, Scenarios, draw_starts
-from fewtries.search.race import Heat
+from fewtries import Learner, Problem, Recipe, Space, Trial, tasks
+from fewtries.costs import Saturating, locate
+from fewtries.gaussian import Gaussian
+from fewtries.learning.recipes import RECIPES, numerics
+from fewtries.policies import Explorer
+from fewtries.search import Brief, Objective, dropout
+from fewtries.search.lbfgs import matched_cost
+from fewtries.trees import flatten
 
 TASK = tasks.load("cartpole")
 PROBLEM = TASK.problem
@@ -57,17 +60,31 @@ def predict() -> float:
 
 def step(precision: str) -> float:
     """One step of Adam at the reference's sizes: 400 particles that draw anew at each of 60 steps,
-    200 basis functions, and an SE kernel on 60 points."""
-    trials, rng, dtype = learner(60).trials, np.random.default_rng(0), np.dtype(precision)
-    data = Transitions.of(PROBLEM, trials)
-    dynamics = Recipe(kernel="se", inducing=60).fit(PROBLEM, data)
-    encoder, noise = dynamics.encoder, dynamics.noise(rng, 60, 1024, dtype, lasting=False)
-    scenarios = Scenarios(draw_starts(PROBLEM, trials, encoder.scale, rng, 1024), noise)
-    objective = Objective.of(PROBLEM, locate(PROBLEM), 1.0, encoder.scale)
-    with jax.enable_x64():
-        track = Race(dynamics.astype(dtype), objective, scenarios, lanes=1, block=400)
-        track.enter([Policy(encoder, RBF.random(rng, encoder(data.visited), 1, 200))])
-        return timed(lambda: track.run(Heat(1, 20, (0.01, 0.01)))) / 20
+    200 basis functions with dropout, and an SE kernel on 60 points."""
+    recipe = replace(RECIPES["mc-pilco"], inducing=60, precision=precision)
+    with numerics():
+        given = brief(recipe, PROBLEM, learner(60).trials)
+        track, heat = dropout.track(given), dropout.heat(dropout.Schedule())
+        return timed(lambda: track.run(heat), number=20)
+
+
+def moments(points: str) -> float:
+    """The moment-matched cost and its gradient in float64: 4 states, each with its own GP on all
+    the points, 1 action, a linear policy and 40 steps."""
+    state = Space(PROBLEM.state.names)
+    problem = replace(PROBLEM, state=state, cost=Saturating(dict.fromkeys(state.names, 0), 1))
+    recipe = replace(RECIPES["pilco"], policy="linear", inducing=int(points))
+    with numerics():
+        given = brief(recipe, problem, learner(int(points)).trials)
+        policy, first = given.newcomer(), Gaussian(np.zeros(4), 1e-4 * np.eye(4))
+        world = jax.device_put((flatten(policy.network), policy, given.dynamics, given.objective, first))
+        return timed(lambda: jax.block_until_ready(matched_cost(*world, steps=40)), number=5)
+
+
+def brief(recipe: Recipe, problem: Problem, trials: list[Trial]) -> Brief:
+    dynamics = recipe.fit(problem, trials)
+    objective = Objective.of(problem, locate(problem), 1.0, dynamics.encoder.scale)
+    return recipe.brief(problem, trials, dynamics, objective, None, np.random.default_rng(0))
 
 
 if __name__ == "__main__":

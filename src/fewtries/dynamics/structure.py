@@ -36,18 +36,19 @@ def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int
 
     def judge(delay: int) -> tuple[float, tuple[int, ...]]:
         now, before = lagged[delay][:, times], lagged[delay + 1][:, times]
+        linear = _unexplained(targets, features[:0], now[:0], np.vstack([features, now]))
         direct = _unexplained(targets, features, now, earlier[:0, times])
         coasting = _unexplained(targets, features, (now + before) / 2, earlier[:, times])
         hidden = np.isin(rows, suspects)
         if problem.positions is None:  # The readings leave much open, and the last move settles it.
-            hidden &= (direct > 0.05) & (direct > 3 * coasting)
+            hidden &= (linear > 0.2) & (direct > np.maximum(0.02, 2.5 * coasting))
         misfit = np.log(np.where(hidden, coasting, direct)).sum()
         return misfit, tuple(np.array(rows, int)[hidden].tolist())
 
     misfits, positions = zip(*map(judge, delays), strict=True)
     best = int(np.argmin(misfits))
-    # A delay must be clear: likelier by e^8, and worth a sixth of one state's unexplained variance.
-    best = best if misfits[0] - misfits[best] > max(16 / len(times), 0.18) else 0
+    # A delay must be likelier by e^30, and worth a quarter of a state's unexplained variance.
+    best = best if misfits[0] - misfits[best] > max(60 / len(times), 0.3) else 0
     return positions[best], delays[best]
 
 

@@ -142,6 +142,6 @@ class Recipe:
 
 RECIPES = {
     "default": Recipe(),
-    "mc-pilco": Recipe(policy="pure-rbf", units=200, search="dropout"),
+    "mc-pilco": Recipe("se", policy="pure-rbf", units=200, search="dropout"),
     "pilco": Recipe("se", inducing=100, policy="pure-rbf", units=50, search="moments"),
 }

@@ -86,7 +86,8 @@ class Explorer(Controller):
         tracks = []
         for _ in problem.action.names:
             holds = np.exp(rng.uniform(0, np.log(max(2, steps * 0.1)), steps)).astype(int)
-            tracks.append(np.repeat(rng.uniform(-1, 1, steps), holds)[:steps])
+            levels = np.sin(rng.uniform(-np.pi, np.pi, steps))  # Strong actions teach the most.
+            tracks.append(np.repeat(levels, holds)[:steps])
         self.efforts = np.transpose(tracks)
 
     def _effort(self, state: np.ndarray) -> np.ndarray:

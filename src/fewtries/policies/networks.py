@@ -20,14 +20,15 @@ class Dropout:
     keys: Array  # (n,), uint32
     rate: Array
 
-    def mask(self, units: int) -> Array:
-        """(units, n): 0 at the given rate, and else what keeps the mean at 1."""
-        factors = np.random.default_rng(0).integers(2**32, size=(units, 1), dtype=np.uint32) | 1
-        return (factors * self.keys >= (self.rate * 2.0**32).astype(np.uint32)) / (1 - self.rate)
 
 
-def _thinned(activations: Array, dropout: Dropout | None) -> Array:
-    return activations * dropout.mask(len(activations)) if dropout else activations
+def _thinned(activations: Array, dropout: Dropout | None, axis: int = 0) -> Array:
+    """With units along `axis`: some set to 0, and the rest raised to keep the mean."""
+    if dropout is None:
+        return activations
+    factors = np.random.default_rng(0).integers(2**32, size=activations.shape[axis], dtype=np.uint32)
+    hashes = np.expand_dims(factors | 1, 1 - axis) * namespace(activations).expand_dims(dropout.keys, axis)
+    return activations * (hashes >= (dropout.rate * 2.0**32).astype(np.uint32)) / (1 - dropout.rate)
 
 
 Law = Callable[[Array, Dropout | None], tuple[Array, Array]]
@@ -98,7 +99,7 @@ class PureRBF:
         xp, bumps, lifted = namespace(features), self.bumps, powers(features, 2)
         # All parts of the gradient follow from each bump's weighted sums of 1, x and x^2.
         weighted = (by_output[:, None] * lifted).reshape(-1, lifted.shape[1])
-        sums = weighted @ _thinned(xp.exp(lifted.T @ bumps.exponents.T).T, dropout).T
+        sums = weighted @ _thinned(xp.exp(lifted.T @ bumps.exponents.T), dropout, axis=1)
         sums, centres = sums.reshape(len(by_output), len(lifted), -1), self.centres.T
         total = (sums * self.weights[:, None]).sum(axis=0)
         first, second = total[1 : 1 + len(centres)], total[1 + len(centres) :]

@@ -44,19 +44,28 @@ class Schedule:
             self.threshold, self.quiet = REDUCTION * self.threshold, 0
 
 
-def with_dropout(brief: Brief) -> tuple[Policy, Forecast]:
-    """Plain Adam on the problem's own cost, from the last policy."""
+def track(brief: Brief) -> Track:
+    """The last policy, or a random one, on all the particles."""
     scenarios = brief.scenarios(SCENARIOS, lasting=False)
     keys = brief.rng.integers(2**32, size=(brief.problem.steps, SCENARIOS), dtype=np.uint32)
-    scenarios = replace(scenarios, noise=replace(scenarios.noise, dropout=keys))
-    track, schedule, last = Track(brief, scenarios, 1, PARTICLES), Schedule(), None
-    track.enter(brief.incumbents[:1] or [brief.newcomer()])
+    made = Track(brief, replace(scenarios, noise=replace(scenarios.noise, dropout=keys)), 1, PARTICLES)
+    made.enter(brief.incumbents[:1] or [brief.newcomer()])
+    return made
+
+
+def heat(schedule: Schedule) -> Heat:
+    """One step of plain Adam on the problem's own cost."""
+    rates = schedule.rate, schedule.rate
+    return Heat(1, 1, rates, forgetting=0, guided=False, tamed=False, dropout=schedule.dropout)
+
+
+def with_dropout(brief: Brief) -> tuple[Policy, Forecast]:
+    runner, schedule, last = track(brief), Schedule(), None
     for _ in range(LATER_STEPS if brief.incumbents else FIRST_STEPS):
-        plain = {"forgetting": 0, "guided": False, "tamed": False}
-        (cost,) = track.run(Heat(1, 1, (schedule.rate,) * 2, dropout=schedule.dropout, **plain))
+        (cost,) = runner.run(heat(schedule))
         if last is not None:
             schedule.observe(cost - last)
         if schedule.finished:
             break
         last = cost
-    return track.result()
+    return runner.result()

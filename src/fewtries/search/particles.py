@@ -101,7 +101,7 @@ def pull_back(
     to `limit`, in units of the states' scales, and multiplied by `discount`. `dropout` is the
     rollout's keys and rate.
     """
-    dtype, (keys, rate) = paths.efforts.dtype, dropout
+    dtype = paths.efforts.dtype
     scale = (wiring.scale / limit).astype(dtype)
 
     def step(later: Array, inputs: tuple[Rollout, Array, Array]) -> tuple[Array, Array]:
@@ -114,16 +114,30 @@ def pull_back(
         by_feature = times(at.gains.swapaxes(0, 1), by_output)
         return wiring.to_rows @ jnp.concatenate([known, by_feature]), by_output
 
-    def by_member(array: Array) -> Array:
-        blocks = array.reshape(*array.shape[:2], len(policies.encoder.gain), -1)
-        return blocks.transpose(2, 1, 0, 3).reshape(blocks.shape[2], array.shape[1], -1)
-
     last = jnp.zeros(paths.states.shape[1:], dtype)
     _, by_output = jax.lax.scan(step, last, (paths, *cast(slopes, dtype)), reverse=True)
-    keys = None if keys is None else by_member(keys[:, None])[:, 0]
-    return jax.vmap(lambda net, x, keys, by: net.gradient(x, _dropout(keys, rate, dtype), by))(
-        policies.network, by_member(paths.features), keys, by_member(by_output)
-    )
+    return _to_parameters(policies, paths.features, by_output, *dropout)
+
+
+def _to_parameters(
+    policies: Policy, features: Array, by_output: Array, keys: Array, rate: Array
+) -> Network:
+    """All steps at once, unless one step's particles already fill the cache."""
+    steps, _, particles = features.shape
+    batches, members = steps if particles > 256 else 1, len(policies.encoder.gain)
+
+    def arranged(array: Array) -> Array:
+        """(steps, rows, particles) to (batches, members, rows, columns)."""
+        blocks = array.reshape(batches, steps // batches, -1, members, particles // members)
+        return blocks.transpose(0, 3, 2, 1, 4).reshape(batches, members, blocks.shape[2], -1)
+
+    def one(network: Network, features: Array, by_output: Array, keys: Array) -> Network:
+        keys = None if keys is None else keys[0]
+        return network.gradient(features, _dropout(keys, rate, features.dtype), by_output)
+
+    batched = jax.tree.map(arranged, (features, by_output, keys))
+    gradients = jax.lax.map(lambda batch: jax.vmap(one)(policies.network, *batch), batched)
+    return jax.tree.map(lambda gradient: gradient.sum(axis=0), gradients)
 
 
 def _dropout(keys: Array, rate: Array, dtype: np.dtype) -> Dropout | None:
