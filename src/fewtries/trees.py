@@ -11,6 +11,9 @@ from fewtries.core import Encoder, InputError, Memory
 
 T = TypeVar("T")
 
+WIDE = {"xla_cpu_prefer_vector_width": 512}
+"""Compiler options for the hot loops. XLA leaves half of an AVX-512 unit idle otherwise."""
+
 
 def static(**options: Any) -> Any:
     """A field that is part of the compiled program's shape, not of its data."""

@@ -33,15 +33,21 @@ def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int
     features = Encoder.fit(states, space.angle_indices)(states)
     features = np.delete(features, space.indices(problem.goals), axis=0)
     targets = series.moves[rows][:, times]
+    # A state whose moves follow another state has its speed there, named in `rates` or not.
+    likeness = (_unit(targets) @ _unit(states).T) ** 2
+    likeness[range(len(rows)), rows] = 0
+    unmatched = likeness.max(axis=1) < 0.8
 
     def judge(delay: int) -> tuple[float, tuple[int, ...]]:
         now, before = lagged[delay][:, times], lagged[delay + 1][:, times]
-        linear = _unexplained(targets, features[:0], now[:0], np.vstack([features, now]))
         direct = _unexplained(targets, features, now, earlier[:0, times])
         coasting = _unexplained(targets, features, (now + before) / 2, earlier[:, times])
         hidden = np.isin(rows, suspects)
-        if problem.positions is None:  # The readings leave much open, and the last move settles it.
-            hidden &= (linear > 0.2) & (direct > np.maximum(0.02, 2.5 * coasting))
+        if problem.positions is None:
+            # The readings leave much open, and the last move settles it. One plain case of that
+            # makes others likely.
+            gains = direct / coasting * (hidden & unmatched & (direct > 0.02))
+            hidden = gains > (1.4 if gains.max() > 8 else 4)
         misfit = np.log(np.where(hidden, coasting, direct)).sum()
         return misfit, tuple(np.array(rows, int)[hidden].tolist())
 
@@ -52,6 +58,11 @@ def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int
     return positions[best], delays[best]
 
 
+def _unit(rows: np.ndarray) -> np.ndarray:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + np.finfo(float).tiny)
+
+
 def _unexplained(
     targets: np.ndarray, features: np.ndarray, efforts: np.ndarray, more: np.ndarray
 ) -> np.ndarray:
@@ -60,6 +71,6 @@ def _unexplained(
     inputs = np.vstack([np.ones(targets.shape[1]), features, efforts])
     terms = (inputs[:, None] * inputs)[np.triu_indices(len(inputs))]
     terms = np.vstack([terms if 1.5 * len(terms) < terms.shape[1] else inputs, more])
-    terms /= np.linalg.norm(terms, axis=1, keepdims=True) + np.finfo(float).tiny
+    terms, targets = _unit(terms), _unit(targets)
     residuals = targets - np.linalg.lstsq(terms.T, targets.T, rcond=1e-8)[0].T @ terms
-    return residuals.var(axis=1) / (targets.var(axis=1) + np.finfo(float).tiny) + 1e-6
+    return np.sum(residuals**2, axis=1) + 1e-6

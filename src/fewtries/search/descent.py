@@ -1,6 +1,7 @@
 """Adam on several policies at once, inside one compiled loop."""
 
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ from fewtries.policies import Policy
 from fewtries.search.brief import Scenarios
 from fewtries.search.objective import Objective
 from fewtries.search.particles import Wiring, pull_back, rollout
-from fewtries.trees import tree, unflatten
+from fewtries.trees import WIDE, tree, unflatten
 
 CLIP = 0.7
 """A particle's gradient may reach this share of what the steepest slope adds up to in a trial."""
@@ -46,7 +47,7 @@ class Progress:
     violated: Array  # (particles,)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=WIDE)
 def descend(
     dynamics: Dynamics,
     wiring: Wiring,

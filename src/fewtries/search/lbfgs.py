@@ -14,12 +14,12 @@ from fewtries.policies import Policy
 from fewtries.search.brief import Brief
 from fewtries.search.moments import expected_cost, propagate
 from fewtries.search.objective import Forecast, Objective
-from fewtries.trees import flatten, unflatten
+from fewtries.trees import WIDE, flatten, unflatten
 
 STARTS, EVALUATIONS, SAMPLES = 4, 150, 1024
 
 
-@partial(jax.jit, static_argnames="steps")
+@partial(jax.jit, static_argnames="steps", compiler_options=WIDE)
 @partial(jax.value_and_grad, has_aux=True)
 def matched_cost(
     parameters: Array,

@@ -63,7 +63,7 @@ class Track:
             tamed=heat.tamed,
             forgetting=float(heat.forgetting),
             guided=np.full(len(place), heat.guided),
-            resumes=(place == 1) & (heat.holding and self._brief.steady),
+            resumes=(place % 2 == 1) & (heat.holding and self._brief.steady),
             sharing=(self._runners[:, None] == self._runners).astype(self._brief.dtype),
         )
         self._step += heat.steps
