@@ -35,12 +35,34 @@ def balanced_share(seed: int) -> float:
     return np.mean([not test.run(learner.controller()).failed for _ in range(10)])
 
 
-GYMNASIUM = {"Pendulum-v1": pendulum_return, "InvertedPendulum-v5": balanced_share}
+def reached_share(seed: int) -> float:
+    """The share of 100 fresh goals that the arm reaches, after 6 trials."""
+    task = TASKS["reach"]
+    learner, system = Learner(task.problem, seed), task.system()
+    learner.learn(system, trials=6)
+    return tasks.evaluate(task, learner, system, 100, seed)["success_rate"]
+
+
+def retargeted_share(seed: int) -> float:
+    """The share of 10 trials that hold x = 0.3, by a 5-trial cart-pole run given that new cost."""
+    task, moved = TASKS["cartpole"], tasks.load(EXAMPLES / "cartpole-moved.toml")
+    source = Learner(task.problem, seed)
+    source.learn(task.system(), trials=5)
+    learner = Learner(moved.problem, seed).take_over(source)
+    return tasks.evaluate(moved, learner, moved.system(), 10, seed)["success_rate"]
+
+
+MEASURES = {
+    "Pendulum-v1": pendulum_return,
+    "InvertedPendulum-v5": balanced_share,
+    "goals": reached_share,
+    "retarget": retargeted_share,
+}
 
 
 def main(
-    names: tuple[str, ...] = (*TASKS, *GYMNASIUM),
-    seeds: tuple[int, int] = (100, 109),
+    names: tuple[str, ...] = (*TASKS, *MEASURES),
+    seeds: tuple[int, int] = (200, 209),
     trials: int = 5,
     recipe: str = "default",
     plot: Path | None = None,
@@ -48,10 +70,10 @@ def main(
     """Print how many of the seeds are solved after each trial."""
     chosen, curves = range(seeds[0], seeds[1] + 1), {}
     for name in names:
-        if name in GYMNASIUM:
-            values = Parallel(-1)(delayed(GYMNASIUM[name])(seed) for seed in chosen)
-            spread = f"sd {np.std(values):.3g}, from {min(values):.4g} to {max(values):.4g}"
-            print(f"{name}: mean {np.mean(values):.4g}, {spread}", flush=True)
+        if name in MEASURES:
+            values = Parallel(-1)(delayed(MEASURES[name])(seed) for seed in chosen)
+            listed = " ".join(f"{value:.3g}" for value in sorted(values))
+            print(f"{name}: mean {np.mean(values):.4g}, by seed {listed}", flush=True)
             continue
         curve = curves[name] = tasks.sweep(TASKS[name], chosen, trials, recipe=recipe)
         solved = " ".join(f"{share * len(chosen):3.0f}" for share in curve["solved_by_trial"])

@@ -77,7 +77,9 @@ def moments(points: str) -> float:
     with numerics():
         given = brief(recipe, problem, learner(int(points)).trials)
         policy, first = given.newcomer(), Gaussian(np.zeros(4), 1e-4 * np.eye(4))
-        world = jax.device_put((flatten(policy.network), policy, given.dynamics, given.objective, first))
+        world = jax.device_put(
+            (flatten(policy.network), policy, given.dynamics, given.objective, first)
+        )
         return timed(lambda: jax.block_until_ready(matched_cost(*world, steps=40)), number=5)
 
 

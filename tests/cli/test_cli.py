@@ -32,6 +32,14 @@ def test_learn_shows_both_costs_survives_ctrl_c_and_passes_its_test(tmp_path):
     assert result == {"success_rate": 1, "mean_cost": pytest.approx(trials[-1]["cost"], abs=0.05)}
 
 
+def test_a_run_is_retargeted_from_its_folder_with_no_new_trial(tmp_path):
+    fewtries("learn", "cartpole", "--trials", 4, "--out", "first", cwd=tmp_path)
+    moved = ["learn", EXAMPLES / "cartpole-moved.toml", "--trials", 4, "--out", "moved", "--json"]
+    done = fewtries(*moved, "--source", "first", cwd=tmp_path)
+    assert [trial["predicted_cost"] for trial in json.loads(done.stdout)["trials"]] == [None] * 4
+    assert json.loads(fewtries("test", tmp_path / "moved", "--json").stdout)["success_rate"] >= 0.9
+
+
 def test_a_run_never_executes_the_code_that_it_names(tmp_path):
     fewtries("learn", HEATER, "--trials", 2, cwd=tmp_path)
     assert "--task" in fewtries("test", tmp_path / "runs/heater-0", status=2).stderr

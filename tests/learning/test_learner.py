@@ -2,23 +2,23 @@ import subprocess
 import sys
 from dataclasses import replace
 
-import jax
 import numpy as np
 import pytest
 from toys import PUCK, explored, miss, puck, told
 
 import fewtries as ft
+from benchmarks.probes import brief
 from fewtries.core import Encoder
-from fewtries.costs import locate
-from fewtries.dynamics import Transitions
-from fewtries.policies import Linear, Policy
-from fewtries.search import Objective, Race, Scenarios, draw_starts
+from fewtries.learning.recipes import numerics
+from fewtries.policies import Policy
+from fewtries.policies.networks import Linear
 from fewtries.search.descent import descend
-from fewtries.search.race import Heat
+from fewtries.search.track import Track
 
 
 @pytest.mark.parametrize(
-    "recipe", [ft.Recipe(policy="linear"), ft.Recipe("se", precision="float64")]
+    "recipe",
+    [ft.Recipe(policy="linear"), ft.Recipe(policy="mlp"), ft.Recipe("se", precision="float64")],
 )
 def test_other_parts_learn_too(recipe):
     assert miss(ft.learn(PUCK, puck(), trials=3, recipe=recipe)) < 0.05
@@ -47,20 +47,16 @@ def test_a_dropped_trial_leaves_no_trace_in_the_model():
 
 def test_a_given_start_is_the_one_searched_from():
     problem = replace(PUCK, start=ft.Start({"x": 1, "v": 0}, sd={"x": 0.01}))
-    assert told(explored(), problem=problem).predicted_cost < 0.02 < told(explored()).predicted_cost
+    assert told(explored(), problem=problem).forecast.cost < 0.02 < told(explored()).forecast.cost
 
 
 def test_the_best_restart_is_kept_and_not_the_last():
-    rng, trials = np.random.default_rng(0), [explored()]
-    dynamics = ft.Recipe().fit(PUCK, Transitions.of(PUCK, trials))
-    starts = draw_starts(PUCK, trials, dynamics.encoder.scale, rng, 256)
-    scenarios = Scenarios(starts, dynamics.noise(rng, PUCK.steps, 256, np.float64, lasting=True))
-    objective = Objective.of(PUCK, locate(PUCK), 1.0, dynamics.encoder.scale)
     plain, good, bad = Encoder(np.zeros((2, 1)), np.ones((2, 1)), ()), [[3, -3, -2]], [[-3, 0, 0]]
-    with jax.enable_x64():
-        track = Race(dynamics, objective, scenarios)
-        track.enter([Policy(plain, Linear(np.array(gains))) for gains in (bad, good, bad, bad)])
-        track.run(Heat(survivors=1, steps=1, rates=(0, 0)))
+    with numerics():
+        given = brief(ft.Recipe(), PUCK, [explored()])
+        track = Track(given, given.scenarios(256, lasting=True), lanes=8, block=8)
+        field = [Linear(np.array(gains)) for gains in (bad, good, bad, bad)]
+        track.enter([Policy(plain, network, given.dynamics.memory) for network in field])
         assert track.result()[0].network.gains.tolist() == good
 
 

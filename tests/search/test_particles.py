@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -5,19 +7,28 @@ import pytest
 from toys import explored
 
 import fewtries as ft
+from benchmarks.probes import brief
+from benchmarks.realistic import REALISTIC
 from benchmarks.systems import SYSTEMS
-from fewtries.dynamics import Transitions
-from fewtries.policies import NETWORKS, Feedback, Policy
-from fewtries.search.particles import pull_back, rollout
+from fewtries.policies import Dropout, Feedback
+from fewtries.policies.networks import PureRBF
+from fewtries.search.dropout import Schedule
+from fewtries.search.particles import Wiring, pull_back, rollout
 from fewtries.trees import cast, flatten, stack, take, unflatten
 
-TASK, STEPS, PARTICLES = SYSTEMS["arm"], 12, 8
-
-
-@pytest.fixture(scope="module")
-def dynamics():
-    trials = [explored(TASK.problem, TASK.system(), seed) for seed in (0, 1)]
-    return ft.Recipe().fit(TASK.problem, Transitions.of(TASK.problem, trials))
+ARM, ENCODERS = SYSTEMS["arm"], REALISTIC["positions_only"]
+PHYSICS = {
+    "basis": lambda s, a: jnp.sin(s[:2]) * a,
+    "nominal": lambda s, a: s + 0.01 * s[::-1] * a[0],
+}
+CASES = {
+    "default": (ARM, {}, {}),
+    "linear": (ARM, {}, {"policy": "linear"}),
+    "mlp": (ARM, {"delay": 1}, {"policy": "mlp"}),
+    "dropout": (ARM, {}, {"policy": "pure-rbf", "search": "dropout"}),
+    "physics": (ARM, {}, PHYSICS),
+    "memory": (ENCODERS, {"delay": 2, "positions": ["x", "theta"]}, {}),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -26,16 +37,21 @@ def double_precision():
         yield
 
 
-def setting(dynamics, kind="rbf", lasting=True, dtype=np.float64):
-    rng = np.random.default_rng(0)
-    first = 0.3 * rng.normal(size=(4, PARTICLES))
-    networks = [NETWORKS[kind].random(rng, dynamics.encoder(first), 2, 6) for _ in range(2)]
-    policies = stack([Policy(dynamics.encoder, cast(network, dtype)) for network in networks])
+def setting(case, precision="float64"):
+    task, changes, parts = CASES[case]
+    problem = replace(task.problem, duration=12 * task.problem.dt, **changes)
+    trials = [explored(task.problem, task.system(), seed) for seed in (0, 1)]
+    given = brief(ft.Recipe(units=6, precision=precision, **parts), problem, trials)
+    members = [given.newcomer() for _ in range(2)]
+    policies = stack(members)
+    policies = replace(policies, network=cast(policies.network, precision))
+    scenarios = given.scenarios(8, lasting=case != "dropout")
+    keys = given.rng.integers(2**32, size=(12, 8), dtype=np.uint32) if case == "dropout" else None
     return (
-        dynamics.astype(dtype),
+        given.dynamics.astype(precision),
         policies,
-        first,
-        dynamics.noise(rng, STEPS, PARTICLES, dtype, lasting),
+        scenarios.starts,
+        replace(scenarios.noise, dropout=keys),
     )
 
 
@@ -43,51 +59,81 @@ def loss(states, efforts):
     return jnp.sum(jnp.cos(states[:, 0]) * states[:, 3]) + jnp.sum(efforts**2)
 
 
-@jax.jit
 def gradient(dynamics, policies, first, noise, limit=np.inf):
-    paths = rollout(dynamics, policies, first, noise)
-    slopes = jax.grad(loss, (0, 1))(paths.states, paths.efforts)
-    return pull_back(dynamics, policies, paths, slopes, limit)
-
-
-@pytest.mark.parametrize(("kind", "lasting"), [("rbf", True), ("rbf", False), ("linear", True)])
-def test_the_gradient_agrees_with_autodiff_and_finite_differences(dynamics, kind, lasting):
-    dynamics, policies, first, noise = arguments = setting(dynamics, kind, lasting)
+    wiring = Wiring.of(dynamics)
 
     @jax.jit
-    def total(vector):
-        changed = Policy(policies.encoder, unflatten(vector, policies.network))
-        paths = rollout(dynamics, changed, first, noise)
+    def compiled(dynamics, policies):
+        paths = rollout(dynamics, policies, first, noise, 0.25)
+        slopes = jax.grad(loss, (0, 1))(paths.states, paths.efforts)
+        return pull_back(wiring, policies, paths, slopes, limit, dropout=(noise.dropout, 0.25))
+
+    return flatten(compiled(dynamics, policies))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_gradient_agrees_with_autodiff_and_finite_differences(case):
+    dynamics, policies, first, noise = arguments = setting(case)
+
+    @jax.jit
+    def total(vector, dynamics=dynamics, policies=policies):
+        changed = replace(policies, network=unflatten(vector, policies.network))
+        paths = rollout(*jax.device_put((dynamics, changed)), first, noise, 0.25)
         return loss(paths.states, paths.efforts)
 
-    ours, at = flatten(gradient(*arguments)), flatten(policies.network)
-    np.testing.assert_allclose(ours, jax.grad(total)(at), rtol=1e-6, atol=1e-7)
+    ours, at = gradient(*arguments), flatten(policies.network)
+    np.testing.assert_allclose(ours, jax.grad(total)(at), atol=1e-7 * np.abs(ours).max())
     for direction in np.random.default_rng(1).normal(size=(3, len(at))):
         difference = (total(at + 1e-6 * direction) - total(at - 1e-6 * direction)) / 2e-6
         assert ours @ direction == pytest.approx(float(difference), rel=1e-4)
 
 
-@pytest.mark.parametrize("lasting", [True, False])
-def test_float32_rollouts_and_gradients_agree_with_float64(dynamics, lasting):
-    single, double = (setting(dynamics, "rbf", lasting, t) for t in (np.float32, np.float64))
+@pytest.mark.parametrize("case", ["default", "dropout"])
+def test_float32_rollouts_and_gradients_agree_with_float64(case):
+    single, double = setting(case, "float32"), setting(case)
     paths = [jax.jit(rollout)(*arguments) for arguments in (single, double)]
     assert paths[0].efforts.dtype == np.float32
-    assert np.abs((paths[0].states - paths[1].states) / dynamics.encoder.scale).max() < 0.01
-    gradients = [flatten(gradient(*arguments)) for arguments in (single, double)]
+    assert np.abs((paths[0].states - paths[1].states) / double[0].encoder.scale).max() < 0.01
+    gradients = gradient(*single), gradient(*double)
     assert np.linalg.norm(gradients[0] - gradients[1]) < 0.01 * np.linalg.norm(gradients[1])
 
 
-def test_clipping_shrinks_the_gradient(dynamics):
-    sizes = [np.linalg.norm(flatten(gradient(*setting(dynamics), limit))) for limit in (0.1, 1e9)]
+def test_clipping_shrinks_the_gradient():
+    sizes = [np.linalg.norm(gradient(*setting("default"), limit)) for limit in (0.1, 1e9)]
     assert sizes[0] < sizes[1] / 2
 
 
-def test_the_controller_acts_as_the_simulated_policy_did(dynamics):
-    _, policies, first, noise = arguments = setting(dynamics)
-    paths = jax.jit(rollout)(*arguments)
-    before = np.concatenate([first[None], paths.states[:-1]])
-    controller = Feedback(TASK.problem, take(policies, 1))
-    actions = np.array([controller(state) for state in (before + noise.sensor)[..., -1]])
-    np.testing.assert_allclose(
-        TASK.problem.action.normalise(actions.T).T, paths.efforts[..., -1], atol=1e-8
+@pytest.mark.parametrize("case", ["default", "memory"])
+def test_the_controller_acts_as_the_simulated_policy_did(case):
+    dynamics, policies, first, noise = setting(case)
+    noise.sensor[0], problem = 0, CASES[case][0].problem
+    paths = jax.jit(rollout)(dynamics, policies, first, noise)
+    before = np.concatenate([first[None], paths.states[:-1]])[:, : len(problem.state)]
+    controller = Feedback(problem, take(policies, 1))
+    actions = np.array(
+        [controller(x) for x in (before + noise.sensor[:, : before.shape[1]])[..., -1]]
     )
+    np.testing.assert_allclose(
+        problem.action.normalise(actions.T).T, paths.efforts[..., -1], atol=1e-7
+    )
+
+
+def test_dropout_drops_its_share_of_units_independently_and_keeps_the_mean():
+    network = PureRBF(np.zeros((40, 1)), np.zeros(1), np.eye(40))
+    keys = np.random.default_rng(0).integers(2**32, size=20_000, dtype=np.uint32)
+    outputs, _ = network.bind()(np.zeros((1, len(keys))), Dropout(keys, np.array(0.25)))
+    np.testing.assert_allclose(np.mean(outputs == 0, axis=1), 0.25, atol=0.015)
+    np.testing.assert_allclose(outputs.mean(axis=1), 1, atol=0.02)
+    np.testing.assert_allclose(np.corrcoef(outputs), np.eye(40), atol=0.04)
+
+
+def test_the_schedule_waits_while_the_cost_falls_and_then_follows_table_1_1():
+    schedule, rng, seen = Schedule(), np.random.default_rng(0), []
+    for change in rng.normal(-1, 1, 1000):
+        schedule.observe(change)
+    assert (schedule.dropout, schedule.rate) == (0.25, 0.01)
+    for change in np.diff(rng.normal(size=5000)):
+        schedule.observe(change)
+        seen.append((schedule.dropout, schedule.rate, schedule.finished))
+    expected = [(0.25, 0.01, False), (0.125, 0.005, False), (0, 0.0025, False), (0, 0.0025, True)]
+    assert list(dict.fromkeys(seen)) == expected

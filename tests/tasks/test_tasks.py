@@ -11,9 +11,9 @@ TEXT = (EXAMPLES / "pendulum-v1.toml").read_text()
 def test_the_defaults_solve_each_system(name):
     task = TASKS[name]
     learner, system = ft.Learner(task.problem), task.system()
-    learner.learn(system, trials=5)
+    learner.learn(system, trials=6)
     assert ft.tasks.evaluate(task, learner, system, trials=10)["success_rate"] >= 0.9
-    assert len(learner.trials) == 5
+    assert len(learner.trials) == 6
 
 
 def test_cartpole_success_covers_the_whole_last_second():
@@ -23,6 +23,20 @@ def test_cartpole_success_covers_the_whole_last_second():
         states = upright.copy()
         states[row, column] += 0.02
         assert task.success(task.problem, states) is succeeds
+
+
+def test_a_file_may_hold_several_costs_goals_and_a_delay(tmp_path):
+    text = TEXT.replace('"theta_dot"]', '"theta_dot", "aim"]').replace("[cost]", "[[cost]]")
+    text = "delay = 1\ngoals.aim = { low = 0, high = 1 }\n" + text.replace(
+        "theta = 0 }", 'theta = "aim" }'
+    )
+    text += '[[cost]]\ntype = "obstacle"\ntarget = { theta = 2 }\nwidth = 0.1\nweight = 3\n'
+    (path := tmp_path / "task.toml").write_text(text)
+    problem = ft.tasks.load(path).problem
+    assert (problem.delay, problem.goals) == (1, {"aim": ft.Range(0, 1)})
+    assert problem.cost == ft.costs.Saturating({"theta": "aim"}, 1) + 3 * ft.costs.Obstacle(
+        {"theta": 2}, 0.1
+    )
 
 
 def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):

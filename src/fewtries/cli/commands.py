@@ -35,10 +35,9 @@ def learn(
         count(trials, "--trials")
         loaded = tasks.load(task)
         system, out = loaded.system(), out or Path("runs", f"{Path(task).stem}-{seed}")
-        earlier = source and display.enter_context(tasks.reopen(source)[1])
         with Learner(loaded.problem, seed, out, recipe, task=loaded.source) as learner:
-            if earlier:
-                learner.take_over(earlier)
+            if source:
+                learner.take_over(source)
             display.trials(learner.history)
             learner.learn(system, trials, display.trial, display.forecast)
             predicted, history = learner.forecast.cost, [asdict(r) for r in learner.history]

@@ -34,9 +34,9 @@ class Display(ExitStack):
             self.trial(record)
 
     def trial(self, record: "Record") -> None:
-        predicted = (
-            "exploring" if record.predicted_cost is None else f"{record.predicted_cost:#.3g}"
-        )
+        predicted = "exploring" if record.number == 1 else "-"
+        if record.predicted_cost is not None:
+            predicted = f"{record.predicted_cost:#.3g}"
         row = f"{record.number:5}  {predicted:>14}  {record.cost:#9.3g}  {self._seconds():7.1f}"
         self._console.print(
             "  ".join([row, *record.notes]), style="yellow" if record.notes else None

@@ -11,7 +11,7 @@ from fewtries.core.goals import checked_goal
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial
 
-MAX_STEPS, MAX_DELAY = 10_000, 10
+MAX_STEPS, MAX_DELAY, MAX_NAMES = 10_000, 10, 32
 
 
 @runtime_checkable
@@ -61,6 +61,11 @@ class Problem:
         if not np.isfinite([self.action.low, self.action.high]).all():
             raise InputError(
                 "Every action needs finite bounds, as in Space(['force'], low=-10, high=10)."
+            )
+        if (size := len(self.state) + len(self.action)) > MAX_NAMES:
+            raise InputError(
+                f"The problem has {size} states and actions, and the limit is {MAX_NAMES}. Keep "
+                f"those that the task depends on."
             )
         if shared := set(self.state.names) & set(self.action.names):
             raise InputError(f"{min(shared)!r} names both a state and an action. Rename one.")

@@ -42,6 +42,12 @@ def read_manifest(directory: Path) -> dict[str, Any] | None:
     return manifest
 
 
+def require_manifest(directory: Path) -> dict[str, Any]:
+    if not (manifest := read_manifest(directory.expanduser())):
+        raise InputError(f"There is no run in {directory}. Make one with `fewtries learn`.")
+    return manifest
+
+
 class Folder:
     """A run's directory, locked until `close`, or until this object or its process is gone."""
 

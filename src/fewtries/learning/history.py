@@ -1,5 +1,6 @@
 """Each trial's real cost beside the predicted one."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ import numpy as np
 from fewtries.core import Problem, Trial
 from fewtries.dynamics import Transitions
 from fewtries.learning.run import Entry
+
+logger = logging.getLogger("fewtries")
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,23 @@ def record(problem: Problem, number: int, entry: Entry, best: float, worst: floa
     left_out = len(trial) - len(Transitions.of(problem, [trial]))
     predicted = (forecast.cost, forecast.risk) if forecast else (None, None)
     return Record(number, len(trial), trial.failed, left_out, cost, *predicted, bool(mismatch))
+
+
+def warn(problem: Problem, told: Record) -> None:
+    """Log whatever the user should know of a new trial."""
+    if told.mismatch:
+        logger.warning(
+            "Trial %d cost %.3g, where the model predicted %.3g: a mismatch. That is usual in "
+            "early trials. If it lasts, look for a missing state, a delay or too long a dt.",
+            *(told.number, told.cost, told.predicted_cost),
+        )
+    if told.left_out:
+        logger.warning(
+            "Trial %d: %d steps lack a reading and are left out.", told.number, told.left_out
+        )
+    if told.steps == problem.duration != problem.steps and not told.failed:
+        logger.warning(
+            "The trial has %d steps, and duration is %d. But duration is in seconds, so it "
+            "asks for %d steps. If you meant steps, give duration=%g.",
+            *(told.steps, told.steps, problem.steps, told.steps * problem.dt),
+        )

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -11,8 +13,10 @@ import numpy as np
 from fewtries.core import InputError, Problem, Trial, count, lookup, numbers
 from fewtries.costs import locate, step_costs
 from fewtries.dynamics import Dynamics, Transitions
-from fewtries.learning.history import Record, extremes, mean_cost, record
+from fewtries.learning.folder import require_manifest
+from fewtries.learning.history import Record, extremes, mean_cost, record, warn
 from fewtries.learning.recipes import RECIPES, Recipe, numerics
+from fewtries.learning.records import describe
 from fewtries.learning.run import Entry, Run, Solution
 from fewtries.policies import Controller, Explorer, Feedback, Guarded
 from fewtries.search import SEARCHES, Forecast, Objective
@@ -34,7 +38,8 @@ class Learner:
 
     With a `directory`, each trial is on disk before `tell` returns, and a run that is already there
     is resumed. `explore` is a controller of your own for the first trial, and `initial` one for the
-    first search to begin from. `task` is JSON data to keep with a new run; the command line names its task there.
+    first search to begin from. `task` is JSON data to keep with a new run: the command line names
+    its task there.
     """
 
     def __init__(
@@ -55,8 +60,13 @@ class Learner:
         self._fitted: tuple[tuple[int, ...], Dynamics] | None = None
         self.recipe.check(problem)
         self._explore, self._initial = (c and Guarded(problem, c) for c in (explore, initial))
-        settings = {"seed": self.seed, "recipe": self.recipe.describe(), "task": task}
-        self._run = Run(None if directory is None else Path(directory), problem, settings)
+        settings = {
+            **describe(problem),
+            "seed": self.seed,
+            "recipe": self.recipe.describe(),
+            "task": task,
+        }
+        self._run = Run(None if directory is None else Path(directory), settings)
         for entry in self._run.entries:  # The only way to tell that a function has changed.
             if not np.allclose(step_costs(self._cost, entry.trial), entry.costs, 1e-6, 1e-12, True):
                 self.close()
@@ -80,22 +90,7 @@ class Learner:
         entry = Entry(trial, step_costs(self._cost, trial), solution and solution.forecast)
         self._run.add_trial(entry)
         told = record(self.problem, len(self._run.entries), entry, *self._extremes())
-        if told.mismatch:
-            logger.warning(
-                "Trial %d cost %.3g, where the model predicted %.3g: a mismatch. That is usual in "
-                "early trials. If it lasts, look for a missing state, a delay or too long a dt.",
-                *(told.number, told.cost, told.predicted_cost),
-            )
-        if told.left_out:
-            logger.warning(
-                "Trial %d: %d steps lack a reading and are left out.", told.number, told.left_out
-            )
-        if len(trial) == self.problem.duration != self.problem.steps and not trial.failed:
-            logger.warning(
-                "The trial has %d steps, and duration is %d. But duration is in seconds, so it "
-                "asks for %d steps. If you meant steps, give duration=%g.",
-                *(len(trial), len(trial), self.problem.steps, len(trial) * self.problem.dt),
-            )
+        warn(self.problem, told)
         return told
 
     def controller(self) -> Controller:
@@ -147,23 +142,14 @@ class Learner:
             raise InputError(f"There is no trial {number}. Valid numbers: {list(self._run.kept)}.")
         self._run.drop(int(number))
 
-    def take_over(self, source: "Learner") -> Self:
-        """Begin from another run's trials and policy, with this learner's own cost and goals."""
-        ours, theirs = self.problem, source.problem
-        for what, a, b in [
-            ("states", ours.state.names, theirs.state.names),
-            ("actions", ours.action.names, theirs.action.names),
-            ("dt", ours.dt, theirs.dt),
-        ]:
-            if a != b:
-                raise InputError(f"The runs differ in their {what}: {a} and {b}. Make them equal.")
-        # Whatever an earlier, interrupted call has copied stays as it is.
-        if not all(a.trial == b for a, b in zip(self._run.entries, source.trials, strict=False)):
-            raise InputError("This run has trials of its own. Take over with a new learner.")
-        for trial in source.trials[len(self._run.entries) :]:
-            self._run.add_trial(Entry(trial, step_costs(self._cost, trial), None))
-        if not self._run.solutions and (latest := source._run.latest):
-            self._run.add_solution(Solution(latest.policy, (), latest.forecast))
+    def take_over(self, source: "Learner | str | PathLike[str]") -> Self:
+        """Begin from the trials and the policy of another learner, or of the run in a folder."""
+        if isinstance(source, Learner):
+            self._run.take_over(source._run, partial(step_costs, self._cost))
+            return self
+        require_manifest(Path(source))
+        with closing(Run(Path(source), {})) as run:
+            self._run.take_over(run, partial(step_costs, self._cost))
         return self
 
     def score(self, trial: Trial) -> float:
@@ -175,7 +161,7 @@ class Learner:
     @property
     def trials(self) -> list[Trial]:
         """All trials but the dropped ones."""
-        return [self._run.entries[number - 1].trial for number in self._run.kept]
+        return self._run.trials
 
     @property
     def history(self) -> list[Record]:
@@ -229,7 +215,7 @@ class Learner:
             policy, forecast = SEARCHES[self.recipe.search](brief)
         self._run.add_solution(solution := Solution(policy, self._run.kept, forecast))
         if forecast.risk:
-            logger.warning("The next trial has a %.0f%% risk of a violation.", 100 * forecast.risk)
+            logger.warning("The next trial has a %.1f%% risk of a violation.", 100 * forecast.risk)
         return solution
 
     def _has_data(self) -> bool:

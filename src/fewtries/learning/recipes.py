@@ -102,7 +102,7 @@ class Recipe:
         start: Policy | Controller | None,
         rng: np.random.Generator,
     ) -> Brief:
-        """What a search needs. It begins from `start`: an earlier policy, or a user's controller."""
+        """What a search needs. `start` is an earlier policy, or a user's controller."""
         memory = dynamics.memory
         data = Transitions.of(problem, trials, memory.positions, memory.delay)
         queue = [rng.choice(data.efforts, EXAMPLES, axis=1) for _ in range(memory.delay)]

@@ -1,17 +1,17 @@
 """What a run remembers, in memory and in its folder."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, Trial
+from fewtries.core import InputError, Trial
 from fewtries.learning.folder import Folder, read_manifest
-from fewtries.learning.records import describe, forecast_of, named_arrays, policy_arrays, policy_of
+from fewtries.learning.records import forecast_of, named_arrays, policy_arrays, policy_of
 from fewtries.policies import Policy
 from fewtries.search import Forecast
 
@@ -37,14 +37,12 @@ class Solution:
 class Run:
     """Trials and policies are only ever added, each as one file. Trials count from 1."""
 
-    def __init__(
-        self, directory: Path | None, problem: Problem, settings: Mapping[str, Any]
-    ) -> None:
-        """A stored run must agree with `problem`, and with all `settings` but the task."""
+    def __init__(self, directory: Path | None, settings: Mapping[str, Any]) -> None:
+        """A stored run must agree with all `settings`, but for the task."""
         self.entries: list[Entry] = []
         self.solutions: dict[int, Solution] = {}
         self._folder = Folder(directory) if directory else None
-        given = json.loads(json.dumps({**describe(problem), **settings}))
+        given = json.loads(json.dumps(settings))
         stored = read_manifest(self._folder.path) if self._folder else None
         self.manifest = stored or {**given, "dropped": []}
         if self._folder and not stored:
@@ -54,7 +52,8 @@ class Run:
                 self.close()
                 raise InputError(
                     f"The {key} has changed: the run in {directory} has {self.manifest.get(key)}, "
-                    f"and this has {value}. Restore it, or choose another folder."
+                    f"and this has {value}. Restore it, or choose another folder. A new run can "
+                    f"take over this one's trials: see take_over, or --source."
                 )
         self._catch_up()
 
@@ -62,6 +61,10 @@ class Run:
     def kept(self) -> tuple[int, ...]:
         dropped = set(self.manifest["dropped"])
         return tuple(n for n in range(1, len(self.entries) + 1) if n not in dropped)
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [self.entries[number - 1].trial for number in self.kept]
 
     @property
     def latest(self) -> Solution | None:
@@ -92,6 +95,23 @@ class Run:
             }
             self._folder.save("policy", number, arrays)
         self.solutions[number] = solution
+
+    def take_over(self, source: "Run", costs: Callable[[Trial], np.ndarray]) -> None:
+        """Copy the trials and the last policy, or what an interrupted call has left to copy."""
+        ours, theirs = (
+            {"states": m["state"]["names"], "actions": m["action"]["names"], "dt": m["dt"]}
+            for m in (self.manifest, source.manifest)
+        )
+        if key := next((key for key in ours if ours[key] != theirs[key]), None):
+            raise InputError(
+                f"The runs differ in their {key}: {ours[key]} and {theirs[key]}. Make them equal."
+            )
+        if not all(a.trial == b for a, b in zip(self.entries, source.trials, strict=False)):
+            raise InputError("This run has trials of its own. Take over with a new run.")
+        for trial in source.trials[len(self.entries) :]:
+            self.add_trial(Entry(trial, costs(trial), None))
+        if not self.solutions and source.latest:
+            self.add_solution(replace(source.latest, trials=()))
 
     def drop(self, number: int) -> None:
         self._catch_up()

@@ -21,13 +21,16 @@ class Dropout:
     rate: Array
 
 
-
 def _thinned(activations: Array, dropout: Dropout | None, axis: int = 0) -> Array:
     """With units along `axis`: some set to 0, and the rest raised to keep the mean."""
     if dropout is None:
         return activations
-    factors = np.random.default_rng(0).integers(2**32, size=activations.shape[axis], dtype=np.uint32)
-    hashes = np.expand_dims(factors | 1, 1 - axis) * namespace(activations).expand_dims(dropout.keys, axis)
+    factors = np.random.default_rng(0).integers(
+        2**32, size=activations.shape[axis], dtype=np.uint32
+    )
+    hashes = np.expand_dims(factors | 1, 1 - axis) * namespace(activations).expand_dims(
+        dropout.keys, axis
+    )
     return activations * (hashes >= (dropout.rate * 2.0**32).astype(np.uint32)) / (1 - dropout.rate)
 
 

@@ -43,8 +43,7 @@ class Progress:
     parameters: Array  # (members, parameters)
     adam: optax.OptState
     ends: Array  # (states, particles)
-    costs: Array  # (particles,): a mean over the last few steps
-    violated: Array  # (particles,)
+    outcomes: Array  # (2, particles): the cost and the violations, as means over a few steps
 
 
 @partial(jax.jit, compiler_options=WIDE)
@@ -58,7 +57,7 @@ def descend(
     progress: Progress,
 ) -> Progress:
     """`like` holds each member's encoder, and one network of the right shape."""
-    members, particles = len(progress.parameters), len(progress.costs)
+    members, particles = len(progress.parameters), progress.ends.shape[1]
     steps, pool = len(scenarios.noise.process), scenarios.starts.shape[-1]
 
     def update(step: Array, progress: Progress) -> Progress:
@@ -71,7 +70,7 @@ def descend(
         policies = replace(like, network=networks)
 
         paths = rollout(dynamics, policies, first, drawn.noise, stage.dropout)
-        slopes, (costs, violated) = jax.grad(objective.__call__, (0, 1), has_aux=True)(
+        slopes, outcomes = jax.grad(objective.__call__, (0, 1), has_aux=True)(
             paths.states, paths.efforts.astype(float), first, stage.guided
         )
         slopes = _normalised(slopes, wiring.scale, members, stage.tamed)
@@ -88,10 +87,8 @@ def descend(
         b2 = jnp.where(stage.tamed, 0.99, 0.999).astype(dynamics.dtype)
         direction, adam = optax.scale_by_adam(b2=b2).update(pooled, progress.adam)
         rate = (stage.rate * stage.decay**done).astype(dynamics.dtype)
-        costs = progress.costs + (costs - progress.costs) / jnp.minimum(done + 1, 8)
-        return Progress(
-            progress.parameters - rate * direction, adam, paths.states[-1], costs, violated
-        )
+        outcomes = progress.outcomes + (outcomes - progress.outcomes) / jnp.minimum(done + 1, 8)
+        return Progress(progress.parameters - rate * direction, adam, paths.states[-1], outcomes)
 
     return jax.lax.fori_loop(stage.first_step, stage.last_step, update, progress)
 

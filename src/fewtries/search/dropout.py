@@ -48,7 +48,9 @@ def track(brief: Brief) -> Track:
     """The last policy, or a random one, on all the particles."""
     scenarios = brief.scenarios(SCENARIOS, lasting=False)
     keys = brief.rng.integers(2**32, size=(brief.problem.steps, SCENARIOS), dtype=np.uint32)
-    made = Track(brief, replace(scenarios, noise=replace(scenarios.noise, dropout=keys)), 1, PARTICLES)
+    made = Track(
+        brief, replace(scenarios, noise=replace(scenarios.noise, dropout=keys)), 1, PARTICLES
+    )
     made.enter(brief.incumbents[:1] or [brief.newcomer()])
     return made
 

@@ -1,15 +1,17 @@
 """PILCO's long-term prediction: a Gaussian state, moment-matched at every step."""
 
 from math import pi
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from fewtries.core import Array, Encoder
-from fewtries.costs.wells import Well
+from fewtries.costs.wells import Mixture, Well
 from fewtries.dynamics import Dynamics
 from fewtries.gaussian import Gaussian, Moments, bell, bump_sums, pair_weights, sines
+from fewtries.gp.bases import Bumps
 from fewtries.policies import Policy
 from fewtries.policies.networks import RBF, Linear, PureRBF
 from fewtries.policies.policy import HARMONICS, SHARES
@@ -19,7 +21,7 @@ from fewtries.search.objective import Objective
 def propagate(dynamics: Dynamics, policy: Policy, first: Gaussian, steps: int) -> Gaussian:
     """At each step, the joint Gaussian of the next state and the effort that leads to it."""
     size, posterior = len(first.mean), dynamics.posterior
-    weights = posterior.mean[:, 0]
+    bumps, weights = cast(Bumps, posterior.bases[0]), posterior.mean[:, 0]
     pairs = pair_weights(weights, posterior.back @ posterior.factor)
     sensor = jnp.diag(dynamics.sensor_sd[:, 0] ** 2)
 
@@ -30,7 +32,7 @@ def propagate(dynamics: Dynamics, policy: Policy, first: Gaussian, steps: int) -
         joint, matrix, offset = _encoded(joint, dynamics.encoder, range(size))
         matrix = jnp.vstack([matrix, _widened(efforts, joint)])
         inputs = joint.mapped(matrix, jnp.pad(offset, (0, len(efforts))))
-        outputs = bump_sums(inputs, posterior.bases[0], weights, pairs)
+        outputs = bump_sums(inputs, bumps, weights, pairs)
         outputs = outputs._replace(covariance=outputs.covariance + jnp.diag(posterior.floor))
         joint = joint.joined(outputs, matrix)
         following = (
@@ -52,7 +54,7 @@ def expected_cost(objective: Objective, step: Gaussian) -> Array:
     """The mean cost under a joint Gaussian of a state and an effort."""
     scale = jnp.concatenate([jnp.ones(objective.readings), objective.half[:, 0]])
     values = step.mapped(jnp.diag(scale), jnp.pad(objective.middle[:, 0], (objective.readings, 0)))
-    return sum(_expected(well, values) for well in objective.cost.wells)  # pyright: ignore[reportAttributeAccessIssue]
+    return sum(_expected(well, values) for well in cast(Mixture, objective.cost).wells)
 
 
 def _expected(well: Well, values: Gaussian) -> Array:
@@ -106,7 +108,7 @@ def _efforts(
             )
             joint = joint.joined(sums, matrix)
             outputs.append(np.eye(len(joint.mean))[-actions:])
-    total = sum(_widened(output, joint) for output in outputs)
+    total = jnp.stack([_widened(output, joint) for output in outputs]).sum(axis=0)
     phases = jnp.kron(HARMONICS, bias + jnp.zeros(len(total)))
     size, joint = (
         len(joint.mean),

@@ -50,8 +50,8 @@ class Objective:
 
     def __call__(
         self, states: Array, efforts: Array, first: Array, guided: Array
-    ) -> tuple[Array, tuple[Array, Array]]:
-        """A loss to descend; and each particle's mean cost, and whether it violated a limit.
+    ) -> tuple[Array, Array]:
+        """A loss to descend; and each particle's mean cost and whether it violated a limit.
 
         `states` and `efforts` are (steps, rows, particles).
         """
@@ -70,4 +70,4 @@ class Objective:
             barrier = jnp.sqrt(1 + jnp.maximum(depth + 1, 0) ** 2) - 1
             violated |= (depth > 0).any(axis=0)
             losses += jax.lax.stop_gradient(jnp.ptp(losses, axis=0).mean()) * barrier
-        return losses.sum(), (costs.mean(axis=0), violated)
+        return losses.sum(), jnp.stack([costs.mean(axis=0), violated])

@@ -45,13 +45,13 @@ class Track:
     def enter(self, policies: Sequence[Policy]) -> None:
         parameters = np.array([flatten(policy.network) for policy in policies], self._brief.dtype)
         adam = optax.ScaleByAdamState(np.int32(0), 0 * parameters, 0 * parameters)
-        costs = np.zeros(self._starts.shape[1])
+        outcomes = np.zeros((2, self._starts.shape[1]))
         self._like = replace(policies[0], encoder=stack([policy.encoder for policy in policies]))
-        self._progress = Progress(parameters, adam, self._starts, costs, costs > 0)
+        self._progress = Progress(parameters, adam, self._starts, outcomes)
         self._seat(np.arange(len(policies)))
 
     def run(self, heat: Heat) -> np.ndarray:
-        """Descend, keep the best, and return the mean cost of each that ran."""
+        """Descend, keep the best, and return the score of each that ran."""
         first, last = heat.rates
         place = np.tile(np.arange(self._block), self._lanes)
         stage = Stage(
@@ -68,7 +68,10 @@ class Track:
         )
         self._step += heat.steps
         self._progress = jax.device_get(descend(*self._world, self._like, stage, self._progress))
-        costs = self._progress.costs.reshape(self._lanes, -1).mean(axis=1)
+        costs, risks = self._progress.outcomes.reshape(2, self._lanes, -1).mean(axis=2)
+        costs += (
+            abs(self._brief.objective.worst) * risks
+        )  # A shortcut through an obstacle never wins.
         scores = np.bincount(self._runners, costs) / np.bincount(self._runners)
         best = np.argsort(scores, kind="stable")[: heat.survivors]
         self._seat(np.searchsorted(self._runners, best))
@@ -79,10 +82,10 @@ class Track:
         outcomes = []
         for _ in range(4):
             self.run(LOOK)
-            outcomes.append((self._progress.costs, self._progress.violated))
+            outcomes.append(self._progress.outcomes)
         network = unflatten(self._progress.parameters[0].astype(float), self._like.network)
         policy = replace(self._like, encoder=take(self._like.encoder, 0), network=network)
-        return policy, Forecast.of(*zip(*outcomes, strict=True))
+        return policy, Forecast.of(*np.hstack(outcomes))
 
     def _seat(self, rows: np.ndarray) -> None:
         """Share the lanes out among the members in these rows."""

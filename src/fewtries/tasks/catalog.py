@@ -8,7 +8,7 @@ from typing import Any
 
 from fewtries.core import InputError, lookup
 from fewtries.learning import Learner, Recipe
-from fewtries.learning.folder import read_manifest
+from fewtries.learning.folder import require_manifest
 from fewtries.tasks import cartpole, pendulum, toml
 from fewtries.tasks.task import Task
 
@@ -30,8 +30,7 @@ def load(task: str | PathLike[str]) -> Task:
 
 def reopen(directory: Path, task: str | None = None) -> tuple[Task, Learner]:
     """A stored run with its task: the one it names, unless `task` is given."""
-    if not (manifest := read_manifest(directory)):
-        raise InputError(f"There is no run in {directory}. Make one with `fewtries learn`.")
+    manifest = require_manifest(directory)
     if not (task or manifest["task"]):
         raise InputError(f"The run in {directory} names no task. Pass its task with --task.")
     loaded, recipe = load(task) if task else _restore(manifest["task"]), manifest["recipe"]

@@ -1,6 +1,7 @@
 """Judging controllers on the system itself."""
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -34,22 +35,19 @@ def evaluate(
     return {"success_rate": float(np.mean(successes)), "mean_cost": float(np.mean(costs))}
 
 
-def curve(task: Task, seed: int, trials: int, tests: int, recipe: str | Recipe) -> list[dict]:
-    """One seed's evaluation after each trial."""
+def _curve(task: Task, seed: int, trials: int, tests: int, recipe: str | Recipe) -> list[dict]:
+    """One seed's evaluation after each trial, without the warnings that single trials give."""
     learner, system, results = Learner(task.problem, seed, recipe=recipe), task.system(), []
-    for told in range(trials):
-        learner.learn(system, told + 1)
-        results.append(evaluate(task, learner, system, tests, seed))
+    logger = logging.getLogger("fewtries")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        for told in range(trials):
+            learner.learn(system, told + 1)
+            results.append(evaluate(task, learner, system, tests, seed))
+    finally:
+        logger.setLevel(level)
     return results
-
-
-def curves(
-    task: Task, seeds: Iterable[int], trials: int, tests: int, recipe: str | Recipe, jobs: int
-) -> Iterator[list[dict]]:
-    from joblib import Parallel, delayed  # Slow to import, and only a sweep needs it.
-
-    work = (delayed(curve)(task, seed, trials, tests, recipe) for seed in seeds)
-    return Parallel(jobs, return_as="generator")(work)  # pyright: ignore[reportReturnType]
 
 
 def sweep(
@@ -66,10 +64,14 @@ def sweep(
     Entry k of each list describes the policy after k + 1 trials. `callback` gets each seed and its
     success rates.
     """
+    from joblib import Parallel, delayed  # Slow to import, and only a sweep needs it.
+
     seeds, rates, costs = list(seeds), [], []
     count(len(seeds), "The number of seeds")
     jobs = -1 if jobs is None else count(jobs, "jobs")
-    results = curves(task, seeds, count(trials, "trials"), count(tests, "tests"), recipe, jobs)
+    settings = count(trials, "trials"), count(tests, "tests"), recipe
+    work = (delayed(_curve)(task, seed, *settings) for seed in seeds)
+    results: Any = Parallel(jobs, return_as="generator")(work)
     for seed, result in zip(seeds, results, strict=True):
         rates.append([point["success_rate"] for point in result])
         costs.append([point["mean_cost"] for point in result])
