@@ -92,12 +92,9 @@ def main(
             if pilco:
                 script = ROOT / "benchmarks/peer_moments.py"
                 output = process(pilco_python, script, pilco, points, cache=cache)[2]
-                for how, seconds in zip(
-                    ("as shipped", "factorised once"), output.split()[-2:], strict=True
-                ):
-                    print(
-                        f"peer, {how}: {float(seconds) * 1000:.0f} ms ({float(seconds) / matched:.1f}x)"
-                    )
+                times = map(float, output.split()[-2:])
+                for how, peer in zip(("as shipped", "factorised once"), times, strict=True):
+                    print(f"peer, {how}: {peer * 1000:.0f} ms ({peer / matched:.1f}x)")
 
 
 if __name__ == "__main__":

@@ -17,10 +17,7 @@ JITTER = 1e-10
 def evidence(
     kernel: Kernel, noise: float, inputs: np.ndarray, targets: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The log marginal likelihood, and its gradient by the logs of `flatten((kernel, noise))`.
-
-    Rasmussen and Williams (2006), equations 5.8 and 5.9.
-    """
+    """The log marginal likelihood, and its gradient by the logs of `flatten((kernel, noise))`."""
     matrix, gradient = kernel.gram(inputs)
     matrix = matrix.copy()
     diagonal = np.einsum("ii->i", matrix)
