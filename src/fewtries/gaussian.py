@@ -1,6 +1,6 @@
 """Exact moments of a Gaussian through linear maps, sines and Gaussian bumps.
 
-These are the results of Deisenroth, Fox and Rasmussen (2015), sections 4.1 and 5.
+They are what PILCO's moment matching needs: Turcato (2022), section 1.1.3.1.
 """
 
 from typing import Any, NamedTuple, Self

@@ -41,7 +41,9 @@ def test_a_run_is_retargeted_from_its_folder_with_no_new_trial(tmp_path):
 
 
 def test_a_run_never_executes_the_code_that_it_names(tmp_path):
-    fewtries("learn", HEATER, "--trials", 2, cwd=tmp_path)
+    assert (
+        "risk of passing a limit" in fewtries("learn", HEATER, "--trials", 2, cwd=tmp_path).stderr
+    )
     assert "--task" in fewtries("test", tmp_path / "runs/heater-0", status=2).stderr
     assert "100% of 20" in fewtries("test", tmp_path / "runs/heater-0", "--task", HEATER).stdout
 

@@ -39,7 +39,7 @@ def learn(
             if source:
                 learner.take_over(source)
             display.trials(learner.history)
-            learner.learn(system, trials, display.trial, display.forecast)
+            learner.learn(system, trials, display.trial, display.risk if learner.limited else None)
             predicted, history = learner.forecast.cost, [asdict(r) for r in learner.history]
             found = {"delay": learner.delay, "positions": learner.positions}
         display.result(

@@ -42,12 +42,9 @@ class Display(ExitStack):
             "  ".join([row, *record.notes]), style="yellow" if record.notes else None
         )
 
-    def forecast(self, forecast: "Forecast") -> None:
-        if forecast.risk:
-            words = (
-                f"Next trial: {forecast.risk:.1%} risk of passing a limit or hitting an obstacle."
-            )
-            self._console.print(words, style="yellow")
+    def risk(self, forecast: "Forecast") -> None:
+        words = f"next: {forecast.risk:.1%} risk of passing a limit or hitting an obstacle"
+        self._console.print(words, style="yellow" if forecast.risk else None)
 
     def seed(self, seed: int, rates: Sequence[float]) -> None:
         self._console.print(f"seed {seed}, success by trial:", *[f"{r:4.0%}" for r in rates])

@@ -50,6 +50,11 @@ class Space:
         return self.indices(self.angles)
 
     @property
+    def bounded(self) -> bool:
+        """Whether any entry has a bound."""
+        return bool(np.isfinite([self.low, self.high]).any())
+
+    @property
     def box(self) -> tuple[np.ndarray, np.ndarray]:
         """The middle of the bounds and half their distance, as columns."""
         low, high = np.array([self.low, self.high])[..., None]

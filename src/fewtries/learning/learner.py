@@ -177,6 +177,12 @@ class Learner:
         return self._solve().forecast
 
     @property
+    def limited(self) -> bool:
+        """Whether the problem has state bounds or obstacles, and so a risk to speak of."""
+        zeros = (np.zeros((len(space), 1)) for space in (self.problem.state, self.problem.action))
+        return self.problem.state.bounded or bool(self._cost.intrusions(*zeros))
+
+    @property
     def delay(self) -> int:
         """How many steps an action takes to arrive, as given or found."""
         return self._model().memory.delay

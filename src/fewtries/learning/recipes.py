@@ -22,9 +22,12 @@ EXAMPLES = 2048
 
 @contextmanager
 def numerics() -> Iterator[None]:
-    """float64, and no BLAS threads: they slow matrices this small down, and would tie the result
-    to the number of cores. Both settings end with the block."""
-    with jax.enable_x64(), threadpool_limits(1):
+    """float64 on the CPU, with no BLAS threads. All three settings end with the block.
+
+    Threads slow matrices this small down, and would tie the result to the number of cores. A GPU's
+    default matrix products are too coarse for the GPs.
+    """
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]), threadpool_limits(1):
         yield
 
 
@@ -73,7 +76,7 @@ class Recipe:
             "basis functions": self.basis,
             "a nominal model": self.nominal,
             "a cost function": not isinstance(problem.cost, NamedCost),
-            "bounds on the state": np.isfinite([problem.state.low, problem.state.high]).any(),
+            "bounds on the state": problem.state.bounded,
             "goals": problem.goals,
             "a delay": problem.delay,
             "positions without speeds": problem.positions,

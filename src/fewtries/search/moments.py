@@ -24,6 +24,8 @@ def propagate(dynamics: Dynamics, policy: Policy, first: Gaussian, steps: int) -
     bumps, weights = cast(Bumps, posterior.bases[0]), posterior.mean[:, 0]
     pairs = pair_weights(weights, posterior.back @ posterior.factor)
     sensor = jnp.diag(dynamics.sensor_sd[:, 0] ** 2)
+    no_efforts = (0, len(dynamics.memory.rest))
+    bias, process = (jnp.pad(x[:, 0], no_efforts) for x in (dynamics.bias, dynamics.process_sd))
 
     def step(state: Gaussian, _: None) -> tuple[Gaussian, Gaussian]:
         joint = state.joined(Moments(state.mean, state.covariance + sensor, jnp.eye(size)))
@@ -31,18 +33,12 @@ def propagate(dynamics: Dynamics, policy: Policy, first: Gaussian, steps: int) -
         joint, efforts = _efforts(joint, policy, *features)
         joint, matrix, offset = _encoded(joint, dynamics.encoder, range(size))
         matrix = jnp.vstack([matrix, _widened(efforts, joint)])
-        inputs = joint.mapped(matrix, jnp.pad(offset, (0, len(efforts))))
+        inputs = joint.mapped(matrix, jnp.pad(offset, no_efforts))
         outputs = bump_sums(inputs, bumps, weights, pairs)
         outputs = outputs._replace(covariance=outputs.covariance + jnp.diag(posterior.floor))
         joint = joint.joined(outputs, matrix)
-        following = (
-            _widened(jnp.eye(size) + dynamics.drift, joint)
-            .at[:, -len(weights) :]
-            .set(dynamics.mixing)
-        )
-        bias, process = (
-            jnp.pad(x[:, 0], (0, len(efforts))) for x in (dynamics.bias, dynamics.process_sd)
-        )
+        kept = _widened(jnp.eye(size) + dynamics.drift, joint)
+        following = kept.at[:, -len(weights) :].set(dynamics.mixing)
         mean, covariance = joint.mapped(jnp.vstack([following, _widened(efforts, joint)]), bias)
         covariance = (covariance + covariance.T) / 2 + jnp.diag(process**2)
         return Gaussian(mean[:size], covariance[:size, :size]), Gaussian(mean, covariance)
@@ -99,22 +95,18 @@ def _efforts(
             outputs.append(part.gains[:, 1:] @ matrix)
             bias = part.gains[:, 0] + part.gains[:, 1:] @ offset
         elif isinstance(part, PureRBF):
-            actions = len(part.weights)
-            bumps = jax.tree.map(
-                lambda x, n=actions: jnp.broadcast_to(x, (n, *x.shape)), part.bumps
-            )
-            sums = bump_sums(
-                joint.mapped(matrix, offset), bumps, part.weights, pair_weights(part.weights)
-            )
-            joint = joint.joined(sums, matrix)
-            outputs.append(np.eye(len(joint.mean))[-actions:])
+            joint = joint.joined(_radial(joint.mapped(matrix, offset), part), matrix)
+            outputs.append(np.eye(len(joint.mean))[-len(part.weights) :])
     total = jnp.stack([_widened(output, joint) for output in outputs]).sum(axis=0)
     phases = jnp.kron(HARMONICS, bias + jnp.zeros(len(total)))
-    size, joint = (
-        len(joint.mean),
-        joint.joined(sines(joint, jnp.kron(HARMONICS[:, None], total), phases)),
-    )
-    return joint, np.pad(np.kron(SHARES, np.eye(len(total))), [(0, 0), (size, 0)])
+    waves = sines(joint, jnp.kron(HARMONICS[:, None], total), phases)
+    shares = np.kron(SHARES, np.eye(len(total)))
+    return joint.joined(waves), np.pad(shares, [(0, 0), (len(joint.mean), 0)])
+
+
+def _radial(features: Gaussian, network: PureRBF) -> Moments:
+    bumps = jax.tree.map(lambda x: jnp.stack([x] * len(network.weights)), network.bumps)
+    return bump_sums(features, bumps, network.weights, pair_weights(network.weights))
 
 
 def _widened(matrix: Array, joint: Gaussian) -> Array:

@@ -1,4 +1,4 @@
-"""The cart-pole swing-up of Amadio et al. (2022). The pole hangs at theta = 0."""
+"""The cart-pole swing-up as MC-PILCO's authors define it. The pole hangs at theta = 0."""
 
 from functools import partial
 from math import cos, pi, radians, sin
