@@ -5,6 +5,7 @@ import pytest
 from toys import PUCK, explored, puck, told
 
 import fewtries as ft
+from benchmarks.learning import EXAMPLES
 from fewtries.dynamics import Transitions
 from fewtries.tasks import TASKS
 
@@ -27,6 +28,21 @@ def test_the_band_widens_away_from_the_data():
     learner = told(explored(PENDULUM.problem, PENDULUM.system()), problem=PENDULUM.problem)
     near, far = (learner.predict(state, [0.0])[1][1, 1] for state in ([0, 0], [3, 15]))
     assert far > 3 * near
+
+
+def test_a_speed_limit_in_noiseless_data_does_not_spoil_the_model_below_it():
+    task, rng = ft.tasks.load(EXAMPLES / "pendulum-v1.toml"), np.random.default_rng(0)
+    system, pumping = (
+        task.system(),
+        lambda s: np.clip(0.2 * np.sign(s[1:]) + rng.normal(size=1), -2, 2),
+    )
+    trials = [system.run(pumping) for _ in range(4)]
+    assert any((np.abs(trial.states[:, 1]) == 8).any() for trial in trials)
+    learner, errors = told(*trials, problem=task.problem), []
+    for angle, speed, torque in rng.uniform([-3, -4, -2], [3, 4, 2], (40, 3)):
+        expected = speed + 0.05 * (15 * np.sin(angle) + 3 * torque)
+        errors.append(learner.predict([angle, speed], [torque])[0][1, 1] - expected)
+    assert np.sqrt(np.mean(np.square(errors))) < 0.02
 
 
 def test_sensor_noise_is_told_from_disturbances():

@@ -10,11 +10,7 @@ from fewtries.core import Encoder, Memory, Problem, wrap
 from fewtries.dynamics.model import Dynamics, Known
 from fewtries.dynamics.priors import Physics, prior
 from fewtries.dynamics.transitions import Transitions
-from fewtries.gp.posterior import CHUNK, spread
 from fewtries.trees import stack
-
-EVIDENCE_POINTS = 200
-"""Hyperparameters are fitted to at most this many transitions. The posterior uses them all."""
 
 
 def fit_dynamics(
@@ -52,7 +48,7 @@ def fit_dynamics(
         efforts = data.blurred if i in hidden.values() else data.efforts
         inputs = np.vstack([encoder(data.states), efforts, basis_encoder(basis)]).T
         used = np.isin(sources, list(chosen.get(names[i], everything)))
-        posterior, noise, residuals[i] = _regress(
+        posterior, noise, residuals[i] = gp.regress(
             prior(kernel, used, len(basis)), inputs, changes[i] / (scale or 1), inducing
         )
         posteriors.append(posterior)
@@ -89,17 +85,6 @@ def fit_dynamics(
         memory=replace(memory, blend=blend),
         known=physics and Known(physics, basis_encoder, selection),
     )
-
-
-def _regress(
-    belief: tuple[gp.Kernel, gp.Kernel], inputs: np.ndarray, targets: np.ndarray, inducing: int
-) -> tuple[gp.Posterior, float, np.ndarray]:
-    """A GP's posterior, its noise variance, and its residuals."""
-    sample = spread(np.arange(len(targets)), EVIDENCE_POINTS)
-    kernel, noise = gp.fit(*belief, inputs[sample], targets[sample])
-    posterior = gp.condition(kernel, noise, inputs, targets, inducing)
-    chunks = np.array_split(inputs, len(inputs) // CHUNK + 1)
-    return posterior, noise, targets - np.concatenate([posterior.predict(x.T)[0] for x in chunks])
 
 
 def _integrator(

@@ -3,6 +3,7 @@
 from fewtries.gp.evidence import fit
 from fewtries.gp.kernels import Kernel, Polynomial, Restricted, SquaredExponential, Sum
 from fewtries.gp.posterior import Posterior, condition
+from fewtries.gp.regression import regress
 
 __all__ = [
     "Kernel",
@@ -13,4 +14,5 @@ __all__ = [
     "Sum",
     "condition",
     "fit",
+    "regress",
 ]

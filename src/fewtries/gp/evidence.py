@@ -32,12 +32,12 @@ def evidence(
 
 
 def fit(
-    prior: Kernel, spread: Kernel, inputs: np.ndarray, targets: np.ndarray
+    prior: Kernel, spread: Kernel, inputs: np.ndarray, targets: np.ndarray, least: float = MIN_NOISE
 ) -> tuple[Kernel, float]:
     """The most probable kernel and noise variance for `inputs` (n, inputs) and `targets` (n,).
 
     Each hyperparameter is log-normal a priori, with its median in `prior` and the sd of its log in
-    `spread`.
+    `spread`. The noise variance is at least `least`.
     """
     like = (prior, 1e-2)
     centre, sd = np.log(flatten(like)), flatten((spread, 4.0))
@@ -48,7 +48,7 @@ def fit(
         return float(deviation @ deviation / 2 - value), deviation / sd - gradient
 
     low, high = centre - 4 * sd, centre + 4 * sd
-    low[-1], high[-1] = np.log(MIN_NOISE), np.log(10)
+    low[-1], high[-1] = np.log(least), np.log(10)
     options = {"maxiter": 60, "ftol": 1e-4, "maxcor": 20}
     best = minimize(
         objective, centre, jac=True, bounds=np.column_stack([low, high]), options=options

@@ -31,6 +31,11 @@ class Posterior:
         """The mean and variance of the latent function at `inputs` (inputs, n)."""
         return self._moments(inputs)[:2]
 
+    def mean_at(self, inputs: np.ndarray) -> np.ndarray:
+        """The mean alone, for any number of points."""
+        chunks = np.array_split(inputs, inputs.shape[1] // CHUNK + 1, axis=1)
+        return np.hstack([self.mean @ _values(self.bases, chunk) for chunk in chunks])[0]
+
     def draw(self, normal: np.ndarray) -> np.ndarray:
         """The weights of whole functions, (functions, n), from standard `normal` (rank, n)."""
         return self.mean.mT + self.root @ normal
@@ -69,11 +74,11 @@ def _values(bases: tuple[Basis, ...], inputs: Array) -> Array:
 
 
 def condition(
-    kernel: Kernel, noise: float, inputs: np.ndarray, targets: np.ndarray, size: int
+    kernel: Kernel, noise: Array, inputs: np.ndarray, targets: np.ndarray, size: int
 ) -> Posterior:
     """The posterior on `size` inducing points, given `inputs` (n, inputs) and `targets` (n,).
 
-    What the inducing points cannot explain at a data point counts as noise there: FITC, Snelson and
+    `noise` is one variance, or one for each point. What the inducing points cannot explain at a data point counts as noise there: FITC, Snelson and
     Ghahramani (2006). With `size` at least n, this is the exact posterior.
     """
     terms = kernel.expand(spread(inputs, CANDIDATES), size)
@@ -83,12 +88,14 @@ def condition(
     )
     floor = sum(t.variance for t in terms)
     inexact = np.concatenate([np.full(len(t.whiten), float(t.variance > 0)) for t in terms])
+    noise = np.broadcast_to(noise, len(targets))
     precision, projected = np.eye(len(whiten)), np.zeros(len(whiten))
     for first in range(0, len(inputs), CHUNK):
-        features = whiten @ _values(bases, inputs[first : first + CHUNK].T)
-        weighted = features / (noise + np.maximum(floor - inexact @ features**2, 0))
+        chunk = slice(first, first + CHUNK)
+        features = whiten @ _values(bases, inputs[chunk].T)
+        weighted = features / (noise[chunk] + np.maximum(floor - inexact @ features**2, 0))
         precision += weighted @ features.T
-        projected += weighted @ targets[first : first + CHUNK]
+        projected += weighted @ targets[chunk]
     strengths, directions = np.linalg.eigh(precision)
     root = directions / np.sqrt(np.maximum(strengths, 1))  # The prior alone gives 1.
     signs, axes = np.linalg.eigh(root @ root.T - np.diag(inexact))
