@@ -62,7 +62,7 @@ MEASURES = {
 
 def main(
     names: tuple[str, ...] = (*TASKS, *MEASURES),
-    seeds: tuple[int, int] = (200, 209),
+    seeds: tuple[int, int] = (300, 309),
     trials: int = 5,
     recipe: str = "default",
     plot: Path | None = None,

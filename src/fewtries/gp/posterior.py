@@ -78,8 +78,8 @@ def condition(
 ) -> Posterior:
     """The posterior on `size` inducing points, given `inputs` (n, inputs) and `targets` (n,).
 
-    `noise` is one variance, or one for each point. What the inducing points cannot explain at a data point counts as noise there: FITC, Snelson and
-    Ghahramani (2006). With `size` at least n, this is the exact posterior.
+    `noise` is one variance, or one for each point. What the inducing points cannot explain at a
+    data point counts as noise there too (FITC). With `size` at least n, the posterior is exact.
     """
     terms = kernel.expand(spread(inputs, CANDIDATES), size)
     bases, whiten = (
