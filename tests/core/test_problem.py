@@ -84,6 +84,14 @@ def test_rounding_does_not_spoil_a_whole_number_of_steps(steps, dt):
     assert replace(PUCK, dt=dt, duration=steps * dt).steps == steps
 
 
+def test_any_few_successive_trials_cover_a_range_of_goals_evenly():
+    goals = {"a": ft.Range(0, 1), "b": ft.Range(2, 4)}
+    problem = replace(PUCK, state=ft.Space(["x", "a", "b"]), goals=goals)
+    drawn = problem.draw_goals(np.random.default_rng(0), 640)
+    quadrants = ((drawn[1][0] > 0.5) + 2 * (drawn[2][-1] > 3)).reshape(-1, 64)
+    assert all(np.abs(np.bincount(window) - 16).max() <= 4 for window in quadrants)
+
+
 def test_a_trial_is_a_copy():
     states = np.zeros((3, 2))
     trial = ft.Trial(states, [1, 2])

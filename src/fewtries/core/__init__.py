@@ -3,7 +3,7 @@
 from fewtries.core.arrays import Array, namespace, sin, times, wrap
 from fewtries.core.checks import InputError, check_names, count, lookup, number, numbers
 from fewtries.core.encoder import Encoder
-from fewtries.core.goals import Range, draw_goal
+from fewtries.core.goals import Range
 from fewtries.core.memory import Memory
 from fewtries.core.problem import Problem, Start
 from fewtries.core.space import Space
@@ -22,7 +22,6 @@ __all__ = [
     "check_names",
     "complete",
     "count",
-    "draw_goal",
     "lookup",
     "namespace",
     "number",

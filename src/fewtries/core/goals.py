@@ -1,6 +1,8 @@
 """Entries of the state that say what is wanted, and that the system does not move."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -36,7 +38,20 @@ def checked_goal(name: str, goal: Any, steps: int, dt: float) -> Goal:
     return tuple(path.tolist())
 
 
-def draw_goal(goal: Goal, steps: int, rng: np.random.Generator, n: int) -> np.ndarray:
-    """The goal's values through `n` trials, (steps + 1, n)."""
-    values = rng.uniform(goal.low, goal.high, n) if isinstance(goal, Range) else np.c_[list(goal)]
-    return np.broadcast_to(values, (steps + 1, n))
+def draw_goals(
+    goals: Iterable[Goal], steps: int, rng: np.random.Generator, n: int
+) -> list[np.ndarray]:
+    """Each goal's values through `n` trials, (steps + 1, n).
+
+    Any few successive trials cover the ranges evenly, so that policies scored on different ones can
+    be compared. Steps of the square roots of primes do that, from a random phase.
+    """
+    primes = (k for k in count(2) if all(k % j for j in range(2, k)))
+    drawn = []
+    for goal, prime in zip(goals, primes, strict=False):
+        if isinstance(goal, Range):
+            shares = (rng.random() + np.sqrt(prime) * np.arange(n)) % 1
+            drawn.append(goal.low + (goal.high - goal.low) * shares)
+        else:
+            drawn.append(np.c_[list(goal)])
+    return [np.broadcast_to(values, (steps + 1, n)) for values in drawn]

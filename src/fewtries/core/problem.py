@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from fewtries.core.checks import InputError, count, number
-from fewtries.core.goals import checked_goal
+from fewtries.core.goals import checked_goal, draw_goals
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial
 
@@ -84,6 +84,11 @@ class Problem:
     def steps(self) -> int:
         """The number of actions in a whole trial."""
         return round(self.duration / self.dt)
+
+    def draw_goals(self, rng: np.random.Generator, n: int) -> dict[int, np.ndarray]:
+        """For each goal's place in the state, its values through `n` trials, (steps + 1, n)."""
+        paths = draw_goals(self.goals.values(), self.steps, rng, n)
+        return dict(zip(self.state.indices(self.goals), paths, strict=True))
 
     def check(self, trial: Trial) -> None:
         """Refuse a trial that does not belong to this problem."""

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fewtries.core import Encoder, InputError, Memory, Problem, Trial, check_names, count, draw_goal
+from fewtries.core import Encoder, InputError, Memory, Problem, Trial, check_names, count
 from fewtries.core.problem import NamedCost
 from fewtries.dynamics import KERNELS, Dynamics, Physics, Transitions, find_structure, fit_dynamics
 from fewtries.policies import NETWORKS, Controller, Policy
@@ -111,10 +111,8 @@ class Recipe:
         queue = [rng.choice(data.efforts, EXAMPLES, axis=1) for _ in range(memory.delay)]
         seen = np.vstack([rng.choice(data.visited, EXAMPLES, axis=1), *queue])
         moments = rng.integers(problem.steps, size=EXAMPLES), np.arange(EXAMPLES)
-        for row, goal in zip(
-            problem.state.indices(problem.goals), problem.goals.values(), strict=True
-        ):
-            seen[row] = draw_goal(goal, problem.steps, rng, EXAMPLES)[moments]
+        for row, paths in problem.draw_goals(rng, EXAMPLES).items():
+            seen[row] = paths[moments]
         encoder = Encoder.fit(seen, problem.state.angle_indices)
         features, squash = encoder(seen), "sine" if self.search == "moments" else "tanh"
 
@@ -126,9 +124,8 @@ class Recipe:
             seen = seen[:, :512] + encoder.scale * rng.normal(0, 0.3, (len(seen), 512))
             actions = [start.reset() or start(state) for state in seen[: len(problem.state)].T]
             start = newcomer().imitating(seen, problem.action.normalise(np.transpose(actions)))
-        incumbents = (
-            [replace(start, memory=memory)] if start and start.resembles(newcomer()) else []
-        )
+        usable = [start] if start and start.resembles(newcomer()) else []
+        incumbents = [replace(policy, memory=memory) for policy in usable]
         dtype = np.dtype(self.precision)
         return Brief(problem, trials, dynamics, objective, incumbents, newcomer, rng, dtype)
 

@@ -1,11 +1,11 @@
 """What every kind of search is given, and the random draws that it makes from that."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from fewtries.core import Array, Problem, Range, Trial, complete, draw_goal, wrap
+from fewtries.core import Array, Problem, Range, Trial, complete, wrap
 from fewtries.dynamics import Dynamics, Noise
 from fewtries.policies import Policy
 from fewtries.search.objective import Objective
@@ -40,13 +40,9 @@ class Brief:
         problem, memory, rng = self.problem, self.dynamics.memory, self.rng
         starts = np.pad(self._starts(n), [(0, len(memory.positions)), (0, 0)])
         noise = self.dynamics.noise(rng, problem.steps, n, self.dtype, lasting)
-        process = noise.process
-        for row, goal in zip(
-            problem.state.indices(problem.goals), problem.goals.values(), strict=True
-        ):
-            path = draw_goal(goal, problem.steps, rng, n)
-            starts[row], process[:, row] = path[0], np.diff(path, axis=0)
-        return Scenarios(np.vstack([starts, memory.start(starts)]), replace(noise, process=process))
+        for row, path in problem.draw_goals(rng, n).items():
+            starts[row], noise.process[:, row] = path[0], np.diff(path, axis=0)
+        return Scenarios(np.vstack([starts, memory.start(starts)]), noise)
 
     def _starts(self, n: int) -> np.ndarray:
         """First readings: from the problem's start, or else around the trials' own."""

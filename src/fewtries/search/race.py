@@ -1,7 +1,10 @@
 """The default search: eight policies race, and the field is halved until one is left."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from fewtries.core import Range
 from fewtries.policies import Policy
 from fewtries.search.brief import Brief
 from fewtries.search.objective import Forecast
@@ -32,6 +35,8 @@ def race(brief: Brief) -> tuple[Policy, Forecast]:
         scores.extend(track.run(LOOK))
     ranked = [newcomers[i] for i in np.argsort(scores, kind="stable")]
     track.enter([*brief.incumbents, *ranked][:LANES])
+    # A policy for a whole range of goals has more to learn.
+    effort = 2 if any(isinstance(goal, Range) for goal in brief.problem.goals.values()) else 1
     for heat in HEATS:
-        track.run(heat)
+        track.run(replace(heat, steps=effort * heat.steps))
     return track.result()

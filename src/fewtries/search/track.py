@@ -69,9 +69,8 @@ class Track:
         self._step += heat.steps
         self._progress = jax.device_get(descend(*self._world, self._like, stage, self._progress))
         costs, risks = self._progress.outcomes.reshape(2, self._lanes, -1).mean(axis=2)
-        costs += (
-            abs(self._brief.objective.worst) * risks
-        )  # A shortcut through an obstacle never wins.
+        # A short cut through an obstacle never wins.
+        costs += abs(self._brief.objective.worst) * risks
         scores = np.bincount(self._runners, costs) / np.bincount(self._runners)
         best = np.argsort(scores, kind="stable")[: heat.survivors]
         self._seat(np.searchsorted(self._runners, best))

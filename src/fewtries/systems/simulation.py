@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import Problem, Space, Trial, count, draw_goal
+from fewtries.core import Problem, Space, Trial, count
 
 
 class Simulation:
@@ -49,8 +49,8 @@ class Simulation:
         states, errors = np.zeros((2, problem.steps + 1, len(space)))
         states[0, moving] = rng.normal(self._space.vector(start, "start"), self.start_sd)
         errors[:, moving] = self.noise * rng.standard_normal((len(states), len(moving)))
-        for name, goal in problem.goals.items():
-            states[:, space.names.index(name)] = draw_goal(goal, problem.steps, rng, 1)[:, 0]
+        for row, paths in problem.draw_goals(rng, 1).items():
+            states[:, row] = paths[:, 0]
         actions = [np.clip(0.0, problem.action.low, problem.action.high)] * self.delay
         steps, failed = 0, False
         while steps < problem.steps and not failed:
