@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -140,3 +141,14 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"format": "fewtries run", "version": 99}))
     with pytest.raises(ValueError, match="Upgrade fewtries"):
         ft.Learner(PUCK, directory=tmp_path)
+
+
+def test_a_run_stored_in_format_1_opens_whole(tmp_path):
+    """Never make this folder again: it stands for the runs that users have."""
+    shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "run")
+    learner = ft.Learner(PUCK, directory=tmp_path / "run")
+    controller = learner.controller()
+    actions = [controller(state).item() for state in ([0.9, 0.1], [0.95, 0.1], [1.0, 0.0])]
+    assert actions == pytest.approx([1.961928, -0.792384, 1.239139], abs=1e-6)
+    costs = [record.cost for record in learner.history]
+    assert costs == pytest.approx([0.769228, 0.162013], abs=1e-6)
