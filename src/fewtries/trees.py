@@ -7,7 +7,7 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 import numpy as np
 
-from fewtries.core import Encoder, InputError, Memory
+from fewtries.core import Encoder, InputError, Memory, Problem
 
 T = TypeVar("T")
 
@@ -55,11 +55,12 @@ def unflatten(vector: Any, like: T) -> T:
     return structure.unflatten(parts)
 
 
-def check_traceable(function: Callable, arguments: Sequence[np.ndarray], rule: str) -> None:
+def check_traceable(function: Callable, problem: Problem, rule: str) -> None:
     """Refuse a user's function of a state and an action, if JAX cannot compile it."""
+    columns = [np.ones((len(space), 1)) for space in (problem.state, problem.action)]
     try:
         with jax.enable_x64():
-            jax.eval_shape(function, *arguments)
+            jax.eval_shape(function, *columns)
     except Exception as error:
         raise InputError(
             f"{rule}, using jax.numpy and no `if` on values, from one state and one action as "

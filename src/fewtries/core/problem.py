@@ -85,6 +85,11 @@ class Problem:
         """The number of actions in a whole trial."""
         return round(self.duration / self.dt)
 
+    @property
+    def modelled(self) -> list[str]:
+        """The states whose change is learned: neither goals, nor positions named in rates."""
+        return [name for name in self.state.names if name not in {*self.state.rates, *self.goals}]
+
     def draw_goals(self, rng: np.random.Generator, n: int) -> dict[int, np.ndarray]:
         """For each goal's place in the state, its values through `n` trials, (steps + 1, n)."""
         paths = draw_goals(self.goals.values(), self.steps, rng, n)

@@ -59,8 +59,7 @@ def locate(problem: Problem) -> Located:
     if isinstance(problem.cost, NamedCost):
         return problem.cost.locate(problem.state, problem.action)
     cost = Function(problem.cost)
-    ones = np.ones((len(problem.state), 1)), np.ones((len(problem.action), 1))
-    check_traceable(cost, ones, "The cost must return one number")
+    check_traceable(cost, problem, "The cost must return one number")
     return cost
 
 

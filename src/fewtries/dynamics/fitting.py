@@ -26,9 +26,7 @@ def fit_dynamics(
     space, size = problem.state, len(data.states)
     hidden = dict(zip(memory.positions, range(len(space), size), strict=True))
     speeds = dict(zip(space.indices(space.rates), space.indices(space.rates.values()), strict=True))
-    modelled = [
-        i for i in range(size) if i not in {*speeds, *hidden, *space.indices(problem.goals)}
-    ]
+    modelled = [i for i in space.indices(problem.modelled) if i not in hidden] + [*hidden.values()]
     encoder = Encoder.fit(data.visited, space.angle_indices)
     # The name behind each state and each input. A hidden speed goes by its position's.
     names = [*space.names, *[space.names[i] for i in hidden]]
@@ -43,10 +41,11 @@ def fit_dynamics(
     scales = np.sqrt(np.mean(changes[modelled] ** 2, axis=1))
     scales = np.maximum(scales, 1e-6 * np.abs(nominal[modelled]).max(axis=1))
 
+    features, basis_features = encoder(data.states), basis_encoder(basis)
     posteriors, variances, residuals = [], np.zeros(size), np.zeros_like(changes)
     for i, scale in zip(modelled, scales, strict=True):
         efforts = data.blurred if i in hidden.values() else data.efforts
-        inputs = np.vstack([encoder(data.states), efforts, basis_encoder(basis)]).T
+        inputs = np.vstack([features, efforts, basis_features]).T
         used = np.isin(sources, list(chosen.get(names[i], everything)))
         posterior, noise, residuals[i] = gp.regress(
             prior(kernel, used, len(basis)), inputs, changes[i] / (scale or 1), inducing

@@ -13,8 +13,7 @@ from fewtries.gp.posterior import spread
 def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int, ...], int]:
     """The states whose speed is hidden, and the delay in steps, unless the problem gives them."""
     space, series = problem.state, Series.of(problem, trials)
-    moved = [name for name in space.names if name not in {*space.rates, *problem.goals}]
-    unpaired = [name for name in moved if name not in space.rates.values()]
+    unpaired = [name for name in problem.modelled if name not in space.rates.values()]
     told = space.indices(problem.positions or ())
     suspects = list(space.indices(unpaired) if problem.positions is None else told)
     longest = min(MAX_DELAY, max(map(len, trials)) // 8)
@@ -29,7 +28,7 @@ def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int
     physical = [i for i, name in enumerate(space.names) if name not in problem.goals]
     if len(times) < 2 * (len(physical) + len(space.angles) + len(suspects) + len(lagged[0]) + 1):
         return told, delays[0]
-    states, rows = series.states[:, times], list(space.indices(moved))
+    states, rows = series.states[:, times], list(space.indices(problem.modelled))
     features = Encoder.fit(states, space.angle_indices)(states)
     features = np.delete(features, space.indices(problem.goals), axis=0)
     targets = series.moves[rows][:, times]

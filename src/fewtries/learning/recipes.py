@@ -61,15 +61,13 @@ class Recipe:
 
     def check(self, problem: Problem) -> None:
         """Refuse what this recipe cannot do for `problem`."""
-        learned = [
-            n for n in problem.state.names if n not in {*problem.state.rates, *problem.goals}
-        ]
-        check_names(self.inputs, learned, "learned state in inputs")
+        check_names(self.inputs, problem.modelled, "learned state in inputs")
         for names in self.inputs.values():
             check_names(names, [*problem.state.names, *problem.action.names], "name in inputs")
         if physics := self._physics(problem):
-            ones = np.ones((len(problem.state), 1)), np.ones((len(problem.action), 1))
-            check_traceable(physics.__call__, ones, "basis must return numbers and nominal a state")
+            check_traceable(
+                physics.__call__, problem, "basis must return numbers and nominal a state"
+            )
         lacking = {
             f"the kernel {self.kernel!r}": self.kernel != "se",
             "the policy 'mlp'": self.policy == "mlp",
