@@ -11,11 +11,12 @@ import jax
 import numpy as np
 
 from fewtries import Learner, Problem, Recipe, Space, Trial, tasks
-from fewtries.costs import Saturating, locate
+from fewtries.costs import Saturating
 from fewtries.gaussian import Gaussian
+from fewtries.learning.kinds import kind_of
 from fewtries.learning.recipes import RECIPES, numerics
 from fewtries.policies import Explorer
-from fewtries.search import Brief, Objective, dropout
+from fewtries.search import Brief, dropout
 from fewtries.search.lbfgs import matched_cost
 from fewtries.trees import flatten
 
@@ -84,9 +85,8 @@ def moments(points: str) -> float:
 
 
 def brief(recipe: Recipe, problem: Problem, trials: list[Trial]) -> Brief:
-    dynamics = recipe.fit(problem, trials)
-    objective = Objective.of(problem, locate(problem), 1.0, dynamics.encoder.scale)
-    return recipe.brief(problem, trials, dynamics, objective, None, np.random.default_rng(0))
+    kind = kind_of(problem, recipe)
+    return kind.brief(trials, kind.fit(trials), 1.0, None, np.random.default_rng(0))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewtries import costs, systems, tasks
-    from fewtries.core import InputError, Problem, Range, Space, Start, Trial
+    from fewtries.core import InputError, Problem, Range, Shot, Space, Start, Trial
     from fewtries.learning import Learner, Recipe, learn
     from fewtries.policies import Controller
 
@@ -16,6 +16,7 @@ __all__ = [
     "Problem",
     "Range",
     "Recipe",
+    "Shot",
     "Space",
     "Start",
     "Trial",

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, dataclass_transform
 import jax
 import numpy as np
 
-from fewtries.core import Encoder, InputError, Memory, Problem
+from fewtries.core import Encoder, Event, InputError, Memory, Problem
 
 T = TypeVar("T")
 
@@ -61,12 +61,14 @@ def check_traceable(function: Callable, problem: Problem, rule: str) -> None:
     try:
         with jax.enable_x64():
             jax.eval_shape(function, *columns)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
-            f"{rule}, using jax.numpy and no `if` on values, from one state and one action as "
+            f"{rule}, using jax.numpy and no `if` on values, from its two arguments as "
             f"arrays. It raised {type(error).__name__}: {str(error).partition(chr(10))[0]}"
         ) from error
 
 
-for plain in (Encoder, Memory):  # The core cannot do this itself: it is free of JAX.
+for plain in (Encoder, Event, Memory):  # The core cannot do this itself: it is free of JAX.
     jax.tree_util.register_dataclass(plain)

@@ -5,6 +5,7 @@ import pytest
 from toys import PUCK, explored, puck, told
 
 import fewtries as ft
+from fewtries.learning.kinds import kind_of
 from benchmarks.learning import EXAMPLES
 from fewtries.dynamics import Transitions
 from fewtries.tasks import TASKS
@@ -52,7 +53,7 @@ def test_sensor_noise_is_told_from_disturbances():
         states.append(states[-1] + 0.05 * (action - states[-1]) + [0.02 * rng.normal(), 0])
     trial = ft.Trial(states + rng.normal(size=(601, 2)) * [0, 0.02], actions)
     problem = replace(PUCK, state=ft.Space(["x", "v"]))
-    model = ft.Recipe().fit(problem, [trial])
+    model = kind_of(problem, ft.Recipe()).fit([trial])
     assert (model.process_sd[0, 0], model.sensor_sd[1, 0]) == pytest.approx((0.02, 0.02), rel=0.2)
     assert max(model.sensor_sd[0, 0], model.process_sd[1, 0]) < 0.01
 

@@ -6,16 +6,19 @@ from fewtries.core.encoder import Encoder
 from fewtries.core.goals import Range
 from fewtries.core.memory import Memory
 from fewtries.core.problem import Problem, Start
+from fewtries.core.shot import Event, Shot
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial, complete
 
 __all__ = [
     "Array",
     "Encoder",
+    "Event",
     "InputError",
     "Memory",
     "Problem",
     "Range",
+    "Shot",
     "Space",
     "Start",
     "Trial",

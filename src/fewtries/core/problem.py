@@ -7,7 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from fewtries.core.checks import InputError, count, number
-from fewtries.core.goals import checked_goal, draw_goals
+from fewtries.core.goals import Range, checked_goal, draw_goals
+from fewtries.core.shot import Event, Shot
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial
 
@@ -43,6 +44,8 @@ class Problem:
     `goals` maps entries of the state that only say what is wanted to a `Range`, or to a moving
     reference. `delay` is how many steps an action takes to arrive, and `positions` names the states
     whose speed no sensor gives: both are found from the data, unless they are given.
+
+    With a `shot`, a trial has one action, and its cost is that of the state at the shot's event.
     """
 
     state: Space
@@ -54,6 +57,7 @@ class Problem:
     goals: Mapping[str, Any] = field(default_factory=dict)
     delay: int | None = None
     positions: Sequence[str] | None = None
+    shot: Shot | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, Space) and isinstance(self.action, Space)):
@@ -77,6 +81,8 @@ class Problem:
         elif not callable(self.cost):
             raise InputError("cost must come from fewtries.costs, or be a function(state, action).")
         self._check_roles()
+        if self.shot is not None:
+            self._check_shot(self.shot)
         if self.start is not None:
             vars(self)["start"] = self._checked_start(self.start)
 
@@ -90,10 +96,34 @@ class Problem:
         """The states whose change is learned: neither goals, nor positions named in rates."""
         return [name for name in self.state.names if name not in {*self.state.rates, *self.goals}]
 
+    @property
+    def measured(self) -> list[str]:
+        """The states that a one-shot trial must read: neither goals, nor speeds named in rates."""
+        unread = {*self.state.rates.values(), *self.goals}
+        return [name for name in self.state.names if name not in unread]
+
+    @property
+    def seen(self) -> list[str]:
+        """What a controller is given: the state, or the goals alone before a shot."""
+        return list(self.goals if self.shot else self.state.names)
+
+    @property
+    def event(self) -> Event:
+        """What ends a one-shot trial."""
+        assert self.shot
+        return Event.of(self.shot, self.state)
+
     def draw_goals(self, rng: np.random.Generator, n: int) -> dict[int, np.ndarray]:
         """For each goal's place in the state, its values through `n` trials, (steps + 1, n)."""
         paths = draw_goals(self.goals.values(), self.steps, rng, n)
         return dict(zip(self.state.indices(self.goals), paths, strict=True))
+
+    def goal_states(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """`n` states, as columns, that hold the goals as trials begin, and zero elsewhere."""
+        states = np.zeros((len(self.state), n))
+        for row, paths in self.draw_goals(rng, n).items():
+            states[row] = paths[0]
+        return states
 
     def check(self, trial: Trial) -> None:
         """Refuse a trial that does not belong to this problem."""
@@ -143,6 +173,21 @@ class Problem:
                     f"delay is in steps: at most {MAX_DELAY}, and fewer than a trial has. Give "
                     f"fewer, or use a longer dt."
                 )
+
+    def _check_shot(self, shot: Shot) -> None:
+        if not isinstance(shot, Shot):
+            raise InputError("shot must be a Shot(launch, falls={'z': 0}).")
+        Event.of(shot, self.state)
+        self.state.subset(shot.inputs or (), "inputs")
+        unfit = {
+            "a start": self.start,
+            "a delay": self.delay,
+            "positions (name their speeds in rates)": self.positions,
+            "bounds on the state": self.state.bounded,
+            "moving goals": not all(isinstance(goal, Range) for goal in self.goals.values()),
+        }
+        if parts := [name for name in unfit if unfit[name]]:
+            raise InputError(f"A one-shot problem cannot have {parts[0]}. Leave that out.")
 
     def _checked_start(self, start: Start) -> Start:
         if not isinstance(start, Start):

@@ -1,7 +1,7 @@
 """One try on the system, as the sensors saw it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,6 +37,13 @@ class Trial:
                 f"{len(self.states)} and {len(self.actions)}. Record the state after the last "
                 f"action too, or leave out the last action."
             )
+
+    @classmethod
+    def shot(cls, states: Any, action: Any) -> Self:
+        """A one-shot trial: the states from the launch on, and the action, NaN if it had none."""
+        states = numbers(states, "A trial's states")
+        steps = len(np.atleast_1d(states)) - 1
+        return cls(states, np.tile(numbers(action, "A shot's action"), (max(steps, 0), 1)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trial) and all(

@@ -1,16 +1,25 @@
-"""One-step models of a system, learned from its trials."""
+"""Models of a system, learned from its trials."""
 
 from fewtries.dynamics.fitting import fit_dynamics
+from fewtries.dynamics.flight import Flight, Luck
 from fewtries.dynamics.model import Dynamics, Noise
 from fewtries.dynamics.priors import KERNELS, Physics
+from fewtries.dynamics.release import GAINS, Launch, Slips
+from fewtries.dynamics.shots import Shots
 from fewtries.dynamics.structure import find_structure
 from fewtries.dynamics.transitions import Transitions
 
 __all__ = [
+    "GAINS",
     "KERNELS",
     "Dynamics",
+    "Flight",
+    "Launch",
+    "Luck",
     "Noise",
     "Physics",
+    "Shots",
+    "Slips",
     "Transitions",
     "find_structure",
     "fit_dynamics",

@@ -126,6 +126,21 @@ class Restricted:
 
 
 @tree
+class Fixed:
+    """variance * a given covariance of the data points: noise that is not white."""
+
+    variance: np.ndarray
+    matrix: Callable[[], np.ndarray] = static()
+
+    def gram(self, rows: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], Self]]:
+        matrix = self.variance * self.matrix()
+        return matrix, lambda weights: type(self)(np.sum(weights * matrix), self.matrix)
+
+    def expand(self, rows: np.ndarray, size: int) -> list[Expansion]:
+        return []
+
+
+@tree
 class Sum:
     terms: tuple[Kernel, ...]
 

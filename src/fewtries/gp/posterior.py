@@ -78,8 +78,9 @@ def condition(
 ) -> Posterior:
     """The posterior on `size` inducing points, given `inputs` (n, inputs) and `targets` (n,).
 
-    `noise` is one variance, or one for each point. What the inducing points cannot explain at a
-    data point counts as noise there too (FITC). With `size` at least n, the posterior is exact.
+    `noise` is one variance, one for each point, or a list of the covariances of successive blocks
+    of points. What the inducing points cannot explain at a data point counts as noise there too
+    (FITC). With `size` at least n, the posterior is exact.
     """
     terms = kernel.expand(spread(inputs, CANDIDATES), size)
     bases, whiten = (
@@ -88,12 +89,17 @@ def condition(
     )
     floor = sum(t.variance for t in terms)
     inexact = np.concatenate([np.full(len(t.whiten), float(t.variance > 0)) for t in terms])
-    noise = np.broadcast_to(noise, len(targets))
+    if not isinstance(noise, list):
+        noise = np.split(np.broadcast_to(noise, len(targets)), range(CHUNK, len(targets), CHUNK))
     precision, projected = np.eye(len(whiten)), np.zeros(len(whiten))
-    for first in range(0, len(inputs), CHUNK):
-        chunk = slice(first, first + CHUNK)
+    for block, end in zip(noise, np.cumsum([len(block) for block in noise]), strict=True):
+        chunk = slice(end - len(block), end)
         features = whiten @ _values(bases, inputs[chunk].T)
-        weighted = features / (noise[chunk] + np.maximum(floor - inexact @ features**2, 0))
+        missed = np.maximum(floor - inexact @ features**2, 0)
+        if block.ndim == 1:
+            weighted = features / (block + missed)
+        else:
+            weighted = np.linalg.solve(block + np.diag(missed), features.T).T
         precision += weighted @ features.T
         projected += weighted @ targets[chunk]
     strengths, directions = np.linalg.eigh(precision)

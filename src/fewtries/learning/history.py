@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtries.core import Problem, Trial
-from fewtries.dynamics import Transitions
+from fewtries.learning.kinds import Kind
 from fewtries.learning.run import Entry
 
 logger = logging.getLogger("fewtries")
@@ -50,13 +50,13 @@ def extremes(costs: Sequence[np.ndarray], ceiling: float) -> tuple[float, float]
     return known.min(), ceiling if np.isfinite(ceiling) else known.max()
 
 
-def record(problem: Problem, number: int, entry: Entry, best: float, worst: float) -> Record:
-    trial, forecast = entry.trial, entry.forecast
+def record(kind: Kind, number: int, entry: Entry, best: float, worst: float) -> Record:
+    problem, trial, forecast = kind.problem, entry.trial, entry.forecast
     cost = mean_cost(problem, trial, entry.costs, worst)
-    whole = trial.failed or len(trial) >= problem.steps
+    whole = trial.failed or problem.shot or len(trial) >= problem.steps
     # A tenth of the cost's range, so that a small miss of a very sure model is not an alarm.
     mismatch = forecast and whole and cost > forecast.cost + 2 * forecast.sd + (worst - best) / 10
-    left_out = len(trial) - len(Transitions.of(problem, [trial]))
+    left_out = kind.left_out(trial)
     predicted = (forecast.cost, forecast.risk) if forecast else (None, None)
     return Record(number, len(trial), trial.failed, left_out, cost, *predicted, bool(mismatch))
 

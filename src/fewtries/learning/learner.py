@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -11,15 +10,14 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial, count, lookup, numbers
-from fewtries.costs import locate, step_costs
-from fewtries.dynamics import Dynamics, Transitions
 from fewtries.learning.folder import require_manifest
 from fewtries.learning.history import Record, extremes, mean_cost, record, warn
+from fewtries.learning.kinds import kind_of
 from fewtries.learning.recipes import RECIPES, Recipe, numerics
 from fewtries.learning.records import describe
 from fewtries.learning.run import Entry, Run, Solution
 from fewtries.policies import Controller, Explorer, Feedback, Guarded
-from fewtries.search import SEARCHES, Forecast, Objective
+from fewtries.search import SEARCHES, Forecast
 
 logger = logging.getLogger("fewtries")
 
@@ -56,9 +54,9 @@ class Learner:
             raise InputError(f"A Learner needs a Problem; got a {type(problem).__name__}.")
         self.problem, self.seed = problem, count(seed, "seed", least=0)
         self.recipe = recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
-        self._cost = locate(problem)
-        self._fitted: tuple[tuple[int, ...], Dynamics] | None = None
-        self.recipe.check(problem)
+        self._kind = kind_of(problem, self.recipe)
+        self._cost = self._kind.cost
+        self._fitted: tuple[tuple[int, ...], Any] | None = None
         self._explore, self._initial = (c and Guarded(problem, c) for c in (explore, initial))
         settings = {
             **describe(problem),
@@ -67,8 +65,9 @@ class Learner:
             "task": task,
         }
         self._run = Run(None if directory is None else Path(directory), settings)
-        for entry in self._run.entries:  # The only way to tell that a function has changed.
-            if not np.allclose(step_costs(self._cost, entry.trial), entry.costs, 1e-6, 1e-12, True):
+        # The only way to tell that a function has changed.
+        for entry in self._run.entries if settings["cost"] == "function" else ():
+            if not np.allclose(self._kind.costs(entry.trial), entry.costs, 1e-6, 1e-12, True):
                 self.close()
                 raise InputError(
                     f"The cost has changed: it scores the trials in {directory} differently now. "
@@ -87,9 +86,9 @@ class Learner:
         """Add a trial."""
         self.problem.check(trial)
         solution = self._solution()
-        entry = Entry(trial, step_costs(self._cost, trial), solution and solution.forecast)
+        entry = Entry(trial, self._kind.costs(trial), solution and solution.forecast)
         self._run.add_trial(entry)
-        told = record(self.problem, len(self._run.entries), entry, *self._extremes())
+        told = record(self._kind, len(self._run.entries), entry, *self._extremes())
         warn(self.problem, told)
         return told
 
@@ -145,17 +144,17 @@ class Learner:
     def take_over(self, source: "Learner | str | PathLike[str]") -> Self:
         """Begin from the trials and the policy of another learner, or of the run in a folder."""
         if isinstance(source, Learner):
-            self._run.take_over(source._run, partial(step_costs, self._cost))
+            self._run.take_over(source._run, self._kind.costs)
             return self
         require_manifest(Path(source))
         with closing(Run(Path(source), {})) as run:
-            self._run.take_over(run, partial(step_costs, self._cost))
+            self._run.take_over(run, self._kind.costs)
         return self
 
     def score(self, trial: Trial) -> float:
         """The mean cost of a trial, without adding it."""
         self.problem.check(trial)
-        costs = step_costs(self._cost, trial)
+        costs = self._kind.costs(trial)
         return mean_cost(self.problem, trial, costs, self._extremes(costs)[1])
 
     @property
@@ -168,7 +167,7 @@ class Learner:
         """How each of `trials` went."""
         best, worst = self._extremes()
         return [
-            record(self.problem, n, self._run.entries[n - 1], best, worst) for n in self._run.kept
+            record(self._kind, n, self._run.entries[n - 1], best, worst) for n in self._run.kept
         ]
 
     @property
@@ -185,12 +184,12 @@ class Learner:
     @property
     def delay(self) -> int:
         """How many steps an action takes to arrive, as given or found."""
-        return self._model().memory.delay
+        return self._kind.memory(self._model()).delay
 
     @property
     def positions(self) -> list[str]:
         """The states whose speed is estimated, as given or found."""
-        return [self.problem.state.names[i] for i in self._model().memory.positions]
+        return [self.problem.state.names[i] for i in self._kind.memory(self._model()).positions]
 
     def close(self) -> None:
         """Let other processes open the run."""
@@ -210,14 +209,10 @@ class Learner:
         if solution := self._solution():
             return solution
         dynamics, latest = self._model(), self._run.latest
-        objective = Objective.of(
-            self.problem, self._cost, self._extremes()[1], dynamics.encoder.scale
-        )
         start = latest.policy if latest else self._initial
         with numerics():
-            brief = self.recipe.brief(
-                self.problem, self.trials, dynamics, objective, start, self._rng(SEARCH)
-            )
+            worst, rng = self._extremes()[1], self._rng(SEARCH)
+            brief = self._kind.brief(self.trials, dynamics, worst, start, rng)
             policy, forecast = SEARCHES[self.recipe.search](brief)
         self._run.add_solution(solution := Solution(policy, self._run.kept, forecast))
         if forecast.risk:
@@ -225,17 +220,16 @@ class Learner:
         return solution
 
     def _has_data(self) -> bool:
-        given = self.problem.state.indices(self.problem.positions or ()), self.problem.delay or 0
-        return any(Transitions.of(self.problem, [trial], *given) for trial in self.trials)
+        return any(map(self._kind.teaches, self.trials))
 
-    def _model(self) -> Dynamics:
+    def _model(self) -> Any:
         if self._fitted is None or self._fitted[0] != self._run.kept:
             if not self._has_data():
                 raise InputError(
                     "There is nothing to learn from yet: no trial has a step with all its "
                     "readings. Run the controller from ask(), and tell() its trial."
                 )
-            self._fitted = self._run.kept, self.recipe.fit(self.problem, self.trials)
+            self._fitted = self._run.kept, self._kind.fit(self.trials)
         return self._fitted[1]
 
     def _extremes(self, *more: np.ndarray) -> tuple[float, float]:

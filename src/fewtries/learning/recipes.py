@@ -2,22 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fewtries.core import Encoder, InputError, Memory, Problem, Trial, check_names, count
+from fewtries.core import InputError, Problem, check_names, count
 from fewtries.core.problem import NamedCost
-from fewtries.dynamics import KERNELS, Dynamics, Physics, Transitions, find_structure, fit_dynamics
-from fewtries.policies import NETWORKS, Controller, Policy
-from fewtries.search import SEARCHES, Brief, Objective
+from fewtries.dynamics import GAINS, KERNELS, Physics
+from fewtries.policies import NETWORKS
+from fewtries.search import SEARCHES
 from fewtries.trees import check_traceable
-
-EXAMPLES = 2048
-"""How many of the visited states give a new policy its scales and its centres."""
 
 
 @contextmanager
@@ -37,7 +34,8 @@ class Recipe:
 
     `basis` and `nominal` are JAX functions of a state and an action. The first returns terms that
     the changes are thought to be linear in, and the second a guess at the next state. `inputs` maps
-    a state to the only states and actions that its change depends on.
+    a state to the only states and actions that its change depends on. `centres(rng, units)` says
+    where a new policy's bumps begin: a row for each, in the units of what a controller is given.
     """
 
     kernel: str = "se+polynomial"
@@ -49,11 +47,14 @@ class Recipe:
     basis: Callable[[Any, Any], Any] | None = None
     nominal: Callable[[Any, Any], Any] | None = None
     inputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    release: str = "learned"  # of a one-shot problem
+    centres: Callable[[np.random.Generator, int], Any] | None = None
 
     def __post_init__(self) -> None:
         check_names([self.kernel], KERNELS, "kernel")
         check_names([self.policy], NETWORKS, "policy")
         check_names([self.search], SEARCHES, "search")
+        check_names([self.release], ["learned", *GAINS], "release")
         check_names([self.precision], ["float32", "float64"], "precision")
         vars(self).update(
             inducing=count(self.inducing, "inducing"), units=count(self.units, "units")
@@ -64,9 +65,16 @@ class Recipe:
         check_names(self.inputs, problem.modelled, "learned state in inputs")
         for names in self.inputs.values():
             check_names(names, [*problem.state.names, *problem.action.names], "name in inputs")
-        if physics := self._physics(problem):
+        if physics := self.physics(problem):
             check_traceable(
                 physics.__call__, problem, "basis must return numbers and nominal a state"
+            )
+        if self.centres and self.policy != "pure-rbf":
+            raise InputError("centres is for the policy 'pure-rbf'. Choose that, or leave it out.")
+        if problem.shot and (physics or self.inputs):
+            raise InputError(
+                "A one-shot problem takes no basis, nominal or inputs from its recipe. Name the "
+                "inputs in its Shot."
             )
         lacking = {
             f"the kernel {self.kernel!r}": self.kernel != "se",
@@ -75,6 +83,7 @@ class Recipe:
             "a nominal model": self.nominal,
             "a cost function": not isinstance(problem.cost, NamedCost),
             "bounds on the state": problem.state.bounded,
+            "a one-shot problem": problem.shot,
             "goals": problem.goals,
             "a delay": problem.delay,
             "positions without speeds": problem.positions,
@@ -85,54 +94,15 @@ class Recipe:
                 f"out, or use the default recipe."
             )
 
-    def fit(self, problem: Problem, trials: Sequence[Trial]) -> Dynamics:
-        with numerics():
-            structure = ((), 0) if self.search == "moments" else find_structure(problem, trials)
-            data = Transitions.of(problem, trials, *structure)
-            memory, physics = Memory.of(problem, *structure), self._physics(problem)
-            return fit_dynamics(
-                problem, data, memory, self.kernel, self.inducing, self.inputs, physics
-            )
-
-    def brief(
-        self,
-        problem: Problem,
-        trials: Sequence[Trial],
-        dynamics: Dynamics,
-        objective: Objective,
-        start: Policy | Controller | None,
-        rng: np.random.Generator,
-    ) -> Brief:
-        """What a search needs. `start` is an earlier policy, or a user's controller."""
-        memory = dynamics.memory
-        data = Transitions.of(problem, trials, memory.positions, memory.delay)
-        queue = [rng.choice(data.efforts, EXAMPLES, axis=1) for _ in range(memory.delay)]
-        seen = np.vstack([rng.choice(data.visited, EXAMPLES, axis=1), *queue])
-        moments = rng.integers(problem.steps, size=EXAMPLES), np.arange(EXAMPLES)
-        for row, paths in problem.draw_goals(rng, EXAMPLES).items():
-            seen[row] = paths[moments]
-        encoder = Encoder.fit(seen, problem.state.angle_indices)
-        features, squash = encoder(seen), "sine" if self.search == "moments" else "tanh"
-
-        def newcomer() -> Policy:
-            network = NETWORKS[self.policy].random(rng, features, len(problem.action), self.units)
-            return Policy(encoder, network, memory, squash)
-
-        if isinstance(start, Controller):
-            seen = seen[:, :512] + encoder.scale * rng.normal(0, 0.3, (len(seen), 512))
-            actions = [start.reset() or start(state) for state in seen[: len(problem.state)].T]
-            start = newcomer().imitating(seen, problem.action.normalise(np.transpose(actions)))
-        usable = [start] if start and start.resembles(newcomer()) else []
-        incumbents = [replace(policy, memory=memory) for policy in usable]
-        dtype = np.dtype(self.precision)
-        return Brief(problem, trials, dynamics, objective, incumbents, newcomer, rng, dtype)
-
     def describe(self) -> Any:
         """As JSON data: its name, if it has one. A function is never stored."""
         settings = {k: "function" if callable(v) else v for k, v in vars(self).items()}
+        for name in ("release", "centres"):  # Runs in format 1 may be older than these.
+            if getattr(self, name) == getattr(Recipe, name):
+                del settings[name]
         return next((name for name, recipe in RECIPES.items() if recipe == self), settings)
 
-    def _physics(self, problem: Problem) -> Physics | None:
+    def physics(self, problem: Problem) -> Physics | None:
         if self.basis is None and self.nominal is None:
             return None
         return Physics(*problem.action.box, self.basis, self.nominal, len(problem.state))

@@ -26,6 +26,7 @@ def describe(problem: Problem) -> dict[str, Any]:
         "cost": problem.cost.describe() if isinstance(problem.cost, NamedCost) else "function",
         "start": problem.start and asdict(problem.start),
         "goals": {n: asdict(g) if isinstance(g, Range) else g for n, g in problem.goals.items()},
+        "shot": problem.shot and {**vars(problem.shot), "launch": "function"},
     }
 
 

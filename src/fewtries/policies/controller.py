@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, numbers
+from fewtries.core import InputError, Problem, Range, numbers
 from fewtries.policies.policy import SQUASHES, Policy
 
 
 class Controller(ABC):
-    """Call it with a state to get an action. `reset` starts an episode."""
+    """Call it with a state to get an action. `reset` starts an episode.
+
+    For a one-shot problem, call it once, with the goals alone.
+    """
 
     def __init__(self, problem: Problem) -> None:
-        self._names = problem.state.names
+        self._names = problem.seen
+        self._reach = problem.goals if problem.shot else {}
         self._low, self._high = np.array([problem.action.low, problem.action.high])
         self._middle, self._half = (column[:, 0] for column in problem.action.box)
         self.reset()
@@ -22,7 +26,7 @@ class Controller(ABC):
     def reset(self) -> None:
         self._step = 0
 
-    def __call__(self, state: Any) -> np.ndarray:
+    def __call__(self, state: Any = ()) -> np.ndarray:
         state = np.atleast_1d(numbers(state, "The state"))
         if state.shape != (len(self._names),):
             raise InputError(
@@ -34,12 +38,23 @@ class Controller(ABC):
                 f"The state is {state[finite.argmin()]} at {self._names[finite.argmin()]!r}, so "
                 f"there is no action. Stop the robot, or repeat the last good reading."
             )
+        for (name, reach), value in zip(self._reach.items(), state, strict=False):
+            _check_reach(name, value, reach)
         action = self._middle + self._half * self._effort(state)
         self._step += 1
         return np.minimum(np.maximum(action, self._low), self._high)  # Rounding may overshoot.
 
     @abstractmethod
     def _effort(self, state: np.ndarray) -> np.ndarray: ...
+
+
+def _check_reach(name: str, value: float, reach: Range) -> None:
+    slack = 1e-6 * (reach.high - reach.low)
+    if not reach.low - slack <= value <= reach.high + slack:
+        raise InputError(
+            f"The target is out of reach: {name} is {value:.4g}, and the reachable range is "
+            f"{reach.low:.4g} to {reach.high:.4g}. Move the target."
+        )
 
 
 class Feedback(Controller):

@@ -59,7 +59,7 @@ class Linear:
 
     @classmethod
     def random(cls, rng: np.random.Generator, features: Array, actions: int, units: int) -> Self:
-        return cls(rng.normal(0, len(features) ** -0.5, (actions, 1 + len(features))))
+        return cls(rng.normal(0, max(len(features), 1) ** -0.5, (actions, 1 + len(features))))
 
     def bind(self) -> Law:
         return Partial(Linear._law, self)
@@ -85,7 +85,7 @@ class PureRBF:
         size = len(features)
         return cls(
             centres=rng.choice(features.T, units) + rng.normal(0, 0.25, (units, size)),
-            log_lengthscales=np.full(size, np.log(0.35 * np.sqrt(size))),
+            log_lengthscales=np.full(size, np.log(0.35 * np.sqrt(max(size, 1)))),
             weights=rng.normal(0, min(8 / np.sqrt(units), 1), (actions, units)),
         )
 

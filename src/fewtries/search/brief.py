@@ -1,15 +1,21 @@
 """What every kind of search is given, and the random draws that it makes from that."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from fewtries.core import Array, Problem, Range, Trial, complete, wrap
-from fewtries.dynamics import Dynamics, Noise
+from fewtries.dynamics import Dynamics, Launch, Shots
 from fewtries.policies import Policy
+from fewtries.search.episodes import Episode, OneShot, ShotNoise, Stepwise
 from fewtries.search.objective import Objective
-from fewtries.trees import tree
+from fewtries.search.particles import Wiring
+from fewtries.trees import cast, tree
+
+Model = TypeVar("Model")
 
 
 @tree
@@ -17,14 +23,14 @@ class Scenarios:
     """Random draws made ahead, one to a column: JAX's own generator is slow to compile."""
 
     starts: Array  # the model's state, and then what the controller's memory holds
-    noise: Noise
+    noise: Any  # of the episode's own kind
 
 
 @dataclass(frozen=True)
-class Brief:
+class Brief(ABC, Generic[Model]):
     problem: Problem
     trials: Sequence[Trial]
-    dynamics: Dynamics
+    dynamics: Model
     objective: Objective
     incumbents: list[Policy]  # to start from, the most trusted first
     newcomer: Callable[[], Policy]  # a random one
@@ -32,9 +38,44 @@ class Brief:
     dtype: np.dtype  # of rollouts
 
     @property
+    @abstractmethod
     def steady(self) -> bool:
         """Whether what is wanted at a trial's end is still wanted after it."""
+
+    @abstractmethod
+    def episode(self) -> Episode: ...
+
+    @abstractmethod
+    def scenarios(self, n: int, lasting: bool) -> Scenarios:
+        """If `lasting`, each particle keeps one function drawn from each GP."""
+
+
+class ShotBrief(Brief[Shots]):
+    """Its particles always keep their functions."""
+
+    @property
+    def steady(self) -> bool:
+        return False
+
+    def episode(self) -> Episode:
+        problem, flight = self.problem, self.dynamics.flight
+        flight = replace(flight, posterior=cast(flight.posterior, self.dtype))
+        return OneShot(Launch.of(problem), flight, problem.event, self.objective, problem.steps)
+
+    def scenarios(self, n: int, lasting: bool) -> Scenarios:
+        model, rng = self.dynamics, self.rng
+        noise = ShotNoise(model.release.draw(rng, n), cast(model.flight.luck(rng, n), self.dtype))
+        return Scenarios(self.problem.goal_states(rng, n), noise)
+
+
+class StepBrief(Brief[Dynamics]):
+    @property
+    def steady(self) -> bool:
         return all(isinstance(goal, Range) for goal in self.problem.goals.values())
+
+    def episode(self) -> Episode:
+        dynamics = self.dynamics.astype(self.dtype)
+        return Stepwise(dynamics, Wiring.of(dynamics), self.objective)
 
     def scenarios(self, n: int, lasting: bool) -> Scenarios:
         problem, memory, rng = self.problem, self.dynamics.memory, self.rng

@@ -10,14 +10,14 @@ import optax
 from fewtries.policies import Policy
 from fewtries.search.brief import Brief, Scenarios
 from fewtries.search.descent import Progress, Stage, descend
+from fewtries.search.episodes import Manner
 from fewtries.search.objective import Forecast
-from fewtries.search.particles import Wiring
 from fewtries.trees import flatten, stack, take, unflatten
 
 
 @dataclass(frozen=True)
 class Heat:
-    """A stretch of descent. `Stage` describes the fields that it shares."""
+    """A stretch of descent. `Manner` describes the fields that it shares."""
 
     survivors: int
     steps: int
@@ -37,8 +37,7 @@ class Track:
     """`lanes` blocks of particles. With fewer runners than lanes, each runs in several."""
 
     def __init__(self, brief: Brief, scenarios: Scenarios, lanes: int, block: int) -> None:
-        dynamics = brief.dynamics.astype(brief.dtype)
-        self._world = jax.device_put((dynamics, Wiring.of(dynamics), brief.objective, scenarios))
+        self._world = jax.device_put((brief.episode(), scenarios))
         self._brief, self._lanes, self._block, self._step = brief, lanes, block, 0
         self._starts = scenarios.starts[:, : lanes * block]
 
@@ -54,15 +53,13 @@ class Track:
         """Descend, keep the best, and return the score of each that ran."""
         first, last = heat.rates
         place = np.tile(np.arange(self._block), self._lanes)
+        guided = np.full(len(place), heat.guided)
         stage = Stage(
             first_step=self._step,
             last_step=self._step + heat.steps,
             rate=float(first),
             decay=(last / first) ** (1 / heat.steps) if first else 1.0,
-            dropout=float(heat.dropout),
-            tamed=heat.tamed,
-            forgetting=float(heat.forgetting),
-            guided=np.full(len(place), heat.guided),
+            manner=Manner(float(heat.dropout), heat.tamed, float(heat.forgetting), guided),
             resumes=(place % 2 == 1) & (heat.holding and self._brief.steady),
             sharing=(self._runners[:, None] == self._runners).astype(self._brief.dtype),
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import Problem, Space, Trial, count
+from fewtries.core import InputError, Problem, Space, Trial, count
 
 
 class Simulation:
@@ -15,6 +15,9 @@ class Simulation:
     `noise` is the sensors' sd, and `delay` how many steps an action takes to arrive. All of these
     leave out the problem's goals, which the simulation sets itself.
     Passing a bound of the problem's state ends the trial as a failure.
+
+    For a one-shot problem, `start` is a function from the goals and the action to the first state,
+    and `derivative` gets that action throughout.
     """
 
     def __init__(
@@ -32,6 +35,8 @@ class Simulation:
         self._space = Space([name for name in problem.state.names if name not in problem.goals])
         self.delay = count(delay, "delay", least=0)
         self.start = start if callable(start) else self._space.vector(start, "start")
+        if problem.shot and not callable(start):
+            raise InputError("For a one-shot problem, start must be a function(goals, action).")
         self.start_sd = self._space.vector(start_sd, "start_sd", default=0.0)
         self.noise = self._space.vector(noise, "noise", default=0.0)
         self.substeps = count(substeps, "substeps")
@@ -45,12 +50,16 @@ class Simulation:
         getattr(controller, "reset", lambda: None)()
         problem, space, rng = self.problem, self.problem.state, self._rng
         moving = list(space.indices(self._space.names))
-        start = self.start(rng) if callable(self.start) else self.start
+        start = self.start(rng) if callable(self.start) and not problem.shot else self.start
         states, errors = np.zeros((2, problem.steps + 1, len(space)))
-        states[0, moving] = rng.normal(self._space.vector(start, "start"), self.start_sd)
+        scatter = rng.normal(0, self.start_sd)
         errors[:, moving] = self.noise * rng.standard_normal((len(states), len(moving)))
         for row, paths in problem.draw_goals(rng, 1).items():
             states[:, row] = paths[:, 0]
+        if problem.shot and callable(start):
+            action = controller(goals := np.delete(states[0], moving))
+            start, controller = start(goals, action), lambda _: action
+        states[0, moving] = self._space.vector(start, "start") + scatter
         actions = [np.clip(0.0, problem.action.low, problem.action.high)] * self.delay
         steps, failed = 0, False
         while steps < problem.steps and not failed:

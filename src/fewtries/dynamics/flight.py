@@ -1,0 +1,171 @@
+"""The model of a free flight: GPs for the change of each speed, fitted to whole arcs.
+
+Differences of noisy positions say almost nothing one step at a time. So each arc is reduced to the
+changes at a few moments, by a polynomial, and the GPs are told how the errors of those go together.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.linalg import block_diag
+
+from fewtries import gp
+from fewtries.core import Array, Encoder, Problem, namespace, times
+from fewtries.dynamics.arcs import Arc
+from fewtries.dynamics.priors import prior
+from fewtries.gp.posterior import spread
+from fewtries.trees import stack, static, tree
+
+EVIDENCE_ARCS = 32
+
+
+@tree
+class Luck:
+    """What stays the same through one flight. Particles are the last axis."""
+
+    functions: Array  # (outputs, functions, particles)
+    gusts: Array  # (outputs, particles): added to each GP's value
+
+
+@tree
+class Flight:
+    """change = drift @ state + bias + mixing @ (gp(state) + gust)."""
+
+    encoder: Encoder  # of the `inputs`
+    posterior: gp.Posterior  # with a first axis of outputs
+    drift: Array  # (states, states)
+    bias: Array  # (states, 1)
+    mixing: Array  # (states, outputs)
+    gust_sd: Array  # (outputs, 1): how flights differ, as by spin or a draught
+    sensor_sd: Array  # (states, 1)
+    inputs: tuple[int, ...] = static()
+
+    def luck(self, rng: np.random.Generator, n: int, size: float = 1.0) -> Luck:
+        """Draws for `n` flights. With `size` zero, they follow the mean."""
+        outputs, _, rank = self.posterior.root.shape
+        functions = self.posterior.draw(size * rng.standard_normal((outputs, rank, n)))
+        return Luck(functions, size * self.gust_sd * rng.standard_normal((outputs, n)))
+
+    def step(self, states: Array, luck: Luck) -> Array:
+        xp = namespace(states)
+        features = self.encoder(states[np.array(self.inputs, int)]).astype(luck.functions.dtype)
+        if xp is np:
+            parts = [
+                jax.tree.map(lambda x, i=i: x[i], self.posterior) for i in range(len(luck.gusts))
+            ]
+            values = [gp.along(features, w)[0] for gp, w in zip(parts, luck.functions, strict=True)]
+        else:
+            # The GPs give their slopes cheaply, so autodiff is shown their tangents alone.
+            fixed = jax.lax.stop_gradient(features)
+            along = jax.vmap(gp.Posterior.along, (0, None, 0))
+            values, slopes = along(self.posterior, fixed, luck.functions)
+            values += times(slopes, features - fixed)
+        outputs = xp.asarray(values) + luck.gusts
+        return states + self.bias + times(self.drift, states) + times(self.mixing, outputs)
+
+    def fly(self, first: Array, luck: Luck, steps: int) -> Array:
+        """The paths from `first` (states, n): (steps + 1, states, n)."""
+        if isinstance(first, np.ndarray):
+            path = [first]
+            for _ in range(steps):
+                path.append(self.step(path[-1], luck))
+            return np.array(path)
+        return jax.lax.scan(lambda now, _: (self.step(now, luck), now), first, length=steps + 1)[1]
+
+
+def fit_flight(
+    problem: Problem, arcs: Sequence[Arc], launches: np.ndarray, kernel: str, inducing: int
+) -> Flight:
+    """`launches` (states, n) are first states that may be asked for: they widen the scales."""
+    space, dt, size = problem.state, problem.dt, len(problem.state)
+    moving = [name for name in space.names if name not in problem.goals]
+    inputs = space.indices(problem.shot and problem.shot.inputs or moving)
+    nodes = [_nodes(arc) for arc in arcs]
+    # A step's change is that of its middle, and the model's input is the state at its start.
+    states = np.hstack([arc.at(at - 0.5) for arc, at in zip(arcs, nodes, strict=True)])
+    known = np.where(np.isfinite(states), states, launches.mean(axis=1, keepdims=True))[[*inputs]]
+    angles = tuple(k for k, row in enumerate(inputs) if row in space.angle_indices)
+    asked = np.resize(launches[[*inputs]].T, (known.shape[1], len(inputs))).T
+    encoder = Encoder.fit(np.hstack([known, asked, launches[[*inputs]]]), angles)
+
+    rows, posteriors, gusts = space.indices(problem.measured), [], []
+    drift, mixing = np.zeros((size, size)), np.zeros((size, len(rows)))
+    bias, sensor = np.zeros((2, size, 1))
+    for k, row in enumerate(rows):
+        speed = space.rates.get(space.names[row])
+        changes, errors, sensor[row] = _changes(arcs, nodes, row, order=2 if speed else 1)
+        posterior, mean, scale, gust = _regress(encoder(known).T, changes, errors, kernel, inducing)
+        effect = np.eye(size)[row]
+        if speed:  # The trapezoid rule, for a position's second difference.
+            drift[row, space.names.index(speed)] = dt
+            effect = effect / 2 + np.eye(size)[space.names.index(speed)] / dt
+        mixing[:, k], bias[:, 0] = scale * effect, bias[:, 0] + mean * effect
+        posteriors.append(posterior)
+        gusts.append([gust])
+    return Flight(encoder, stack(posteriors), drift, bias, mixing, np.array(gusts), sensor, inputs)
+
+
+def _nodes(arc: Arc) -> np.ndarray:
+    """The steps at which an arc's changes are taken."""
+    places = legendre.leggauss(int(np.clip(len(arc.steps) // 5, 1, 6)))[0]
+    return np.interp(places, [-1, 1], arc.steps[[0, -1]])
+
+
+def _changes(
+    arcs: Sequence[Arc], nodes: Sequence[np.ndarray], row: int, order: int
+) -> tuple[list[np.ndarray], list[np.ndarray], float]:
+    """Each arc's derivative of this `order` at its nodes, their covariances, and the sensor's sd."""
+    changes, covariances, squares, freedom = [], [], 0.0, 0
+    for arc, at in zip(arcs, nodes, strict=True):
+        (first, last), degree = arc.steps[[0, -1]], len(at) + order - 1
+        steps, at = ((2 * each - first - last) / (last - first) for each in (arc.steps, at))
+        terms, values = legendre.legvander(steps, degree), arc.readings[row]
+        solver = np.linalg.pinv(terms)
+        slopes = legendre.legder(np.eye(degree + 1), order, scl=2 / (last - first))
+        reader = legendre.legval(at, slopes).T @ solver
+        changes.append(reader @ values)
+        covariances.append(reader @ reader.T)
+        squares += np.sum((terms @ solver @ values - values) ** 2)
+        freedom += len(steps) - degree - 1
+    extent = max(np.ptp(arc.readings[row]) for arc in arcs)
+    variance = max(squares / freedom, (1e-5 * extent) ** 2, 1e-100)
+    return changes, [variance * each for each in covariances], np.sqrt(variance)
+
+
+def _regress(
+    inputs: np.ndarray,
+    changes: list[np.ndarray],
+    errors: list[np.ndarray],
+    kernel: str,
+    inducing: int,
+) -> tuple[gp.Posterior, float, float, float]:
+    """The posterior of (change - mean) / scale; that mean and scale; and the sd of the gusts."""
+    weights = [np.linalg.solve(error, np.ones(len(error))) for error in errors]
+    means = np.array([w @ change / w.sum() for w, change in zip(weights, changes, strict=True)])
+    targets, doubts = np.concatenate(changes), np.concatenate([e.diagonal() for e in errors])
+    mean = float(np.median(means))
+    scale = float(np.sqrt(np.average((targets - mean) ** 2, weights=1 / doubts)) + 1e-50)
+    scale = max(scale, np.sqrt(np.median([1 / w.sum() for w in weights])))
+    targets, errors = (targets - mean) / scale, [error / scale**2 for error in errors]
+
+    owners = np.repeat(np.arange(len(errors)), [len(error) for error in errors])
+    sample = spread(np.arange(len(errors)), EVIDENCE_ARCS)
+    chosen, misread = np.isin(owners, sample), block_diag(*[errors[i] for i in sample])
+    together = owners[chosen, None] == owners[chosen]
+    noises = gp.Fixed(np.array(1.0), lambda: misread), gp.Fixed(np.array(1e-3), lambda: together)
+    spreads = [gp.Fixed(np.array(sd), n.matrix) for sd, n in zip((0.5, 3.0), noises, strict=True)]
+    median, sd = prior(kernel, np.ones(inputs.shape[1], bool), 0)
+    priors = gp.Sum((median, *noises)), gp.Sum((sd, *spreads))
+    fitted, white = gp.fit(*priors, inputs[chosen], targets[chosen], least=1e-8)
+    _, misreading, gust = fitted.terms  # pyright: ignore[reportAttributeAccessIssue]
+    blocks = [misreading.variance * e + gust.variance + white * np.eye(len(e)) for e in errors]
+    posterior = gp.condition(fitted, blocks, inputs, targets, inducing)
+    # An arc that the others do not explain, such as a roll along the floor, loses its weight.
+    residuals = np.split(targets - posterior.mean_at(inputs.T), np.flatnonzero(np.diff(owners)) + 1)
+    misfits = [r @ np.linalg.solve(b, r) / len(r) for r, b in zip(residuals, blocks, strict=True)]
+    if max(misfits) > 9:
+        blocks = [b * max(1, misfit / 3) for b, misfit in zip(blocks, misfits, strict=True)]
+        posterior = gp.condition(fitted, blocks, inputs, targets, inducing)
+    return posterior, mean, scale, float(np.sqrt(gust.variance))

@@ -1,0 +1,104 @@
+"""The model of a one-shot problem: a release, and then a flight."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewtries.core import Problem, Trial, wrap
+from fewtries.dynamics.arcs import Arc, arcs_of, ending
+from fewtries.dynamics.flight import Flight, fit_flight
+from fewtries.dynamics.release import Assumed, Launch, Learned, Release
+
+BATCH = 256
+"""Launches are computed this many at a time, so that one compiled program serves any number."""
+
+
+def free_arcs(problem: Problem, trial: Trial) -> list[Arc]:
+    """The arcs to learn from. A shot that never reached its event had no flight: it stuck, or fell
+    where it was. One without an action, such as a throw by hand, may end anywhere."""
+    arcs = arcs_of(problem, trial)
+    by_hand = not np.isfinite(trial.actions[0]).all()
+    return arcs if by_hand or ending(problem, arcs) is not None else []
+
+
+@dataclass(frozen=True)
+class Shots:
+    problem: Problem
+    flight: Flight
+    release: Release
+    firsts: np.ndarray  # (states, flights): each one's first state, as the model sees it
+
+    @classmethod
+    def fit(
+        cls, problem: Problem, trials: Sequence[Trial], kernel: str, inducing: int, release: str
+    ) -> Self:
+        flights = [(trial, arcs) for trial in trials if (arcs := free_arcs(problem, trial))]
+        rng = np.random.default_rng(0)
+        anywhere = launched(
+            problem, problem.goal_states(rng, 32), rng.uniform(-1, 1, (len(problem.action), 32))
+        )
+        every = [arc for _, arcs in flights for arc in arcs]
+        flight = fit_flight(problem, every, anywhere, kernel, inducing)
+        firsts, doubts = traced_back(
+            flight, [arcs[0] for _, arcs in flights], anywhere.mean(axis=1)
+        )
+        efforts = problem.action.normalise(np.transpose([t.actions[0] for t, _ in flights]))
+        aimed = np.isfinite(efforts).all(axis=0)
+        if release != "learned" or not aimed.any():
+            return cls(
+                problem, flight, Assumed(problem, release.replace("learned", "none")), firsts
+            )
+        errors = firsts[:, aimed] - launched(problem, firsts[:, aimed], efforts[:, aimed])
+        angles = list(problem.state.angle_indices)
+        errors[angles] = wrap(errors[angles])
+        # Noiseless sensors would leave every hypothesis too narrow.
+        units = np.maximum(np.median(doubts[:, aimed], axis=1), np.abs(errors).min(axis=1) / 300)
+        return cls(problem, flight, Learned.fit(efforts[:, aimed], errors, units), firsts)
+
+    def paths(
+        self, states: np.ndarray, efforts: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A random flight, (steps + 1, states, n), for each column of goals and efforts."""
+        n = states.shape[1]
+        first = np.asarray(Launch.of(self.problem)(states, efforts, self.release.draw(rng, n)))
+        return self.flight.fly(first, self.flight.luck(rng, n), self.problem.steps)
+
+    def forecast(
+        self, state: np.ndarray, efforts: np.ndarray, rng: np.random.Generator, particles: int = 512
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd of the readings that follow `state`, for as many steps as `efforts`."""
+        first, luck = np.tile(state[:, None], particles), self.flight.luck(rng, particles)
+        paths = self.flight.fly(first, luck, efforts.shape[1])
+        return paths.mean(axis=2), np.hypot(paths.std(axis=2), self.flight.sensor_sd.T)
+
+
+def launched(problem: Problem, states: np.ndarray, efforts: np.ndarray) -> np.ndarray:
+    """The first states that `efforts` ask for."""
+    n, launch = states.shape[1], Launch.of(problem)
+    tables = [np.pad(table, [(0, 0), (0, -n % BATCH)], "edge") for table in (states, efforts)]
+    parts = [launch(*[table[:, i : i + BATCH] for table in tables]) for i in range(0, n, BATCH)]
+    return np.hstack(parts)[:, :n]
+
+
+def traced_back(
+    flight: Flight, arcs: Sequence[Arc], usual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The state at step 0 from which the model best follows each arc, and its sd from the sensor.
+
+    Goals that an arc lacks take their `usual` values.
+    """
+    problem, luck = arcs[0].problem, flight.luck(np.random.default_rng(0), len(arcs), size=0)
+    firsts = np.hstack([arc.at(arc.steps[:1]) for arc in arcs])
+    firsts = np.where(np.isfinite(firsts), firsts, usual[:, None])
+    doubts = np.zeros_like(firsts)
+    for _ in range(5):  # Newton's method, with the slopes of a flight that no force acts on.
+        paths = flight.fly(firsts, luck, max(arc.steps[-1] for arc in arcs))
+        for row in problem.state.indices(problem.measured):
+            rows = [row, *np.flatnonzero(flight.drift[row])]
+            for k, arc in enumerate(arcs):
+                solver = np.linalg.pinv(np.vander(arc.steps * problem.dt, len(rows), True))
+                firsts[rows, k] += solver @ (arc.readings[row] - paths[arc.steps, row, k])
+                doubts[rows, k] = flight.sensor_sd[row] * np.linalg.norm(solver, axis=1)
+    return firsts, doubts

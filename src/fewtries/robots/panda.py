@@ -1,0 +1,113 @@
+"""The Franka Panda: its geometry and its limits, from the maker's documentation.
+
+Joint angles are (..., 7). Points are in the base's frame, with z up.
+"""
+
+from math import pi
+
+import numpy as np
+
+from fewtries.core import InputError
+
+STEP = 0.001
+"""Seconds between a trajectory's samples: the robot's own cycle."""
+
+# Modified Denavit-Hartenberg parameters, and the point between the fingers along the last axis.
+A = np.array([0, 0, 0, 0.0825, -0.0825, 0, 0.088])
+D = np.array([0.333, 0, 0.316, 0, 0.384, 0, 0])
+ALPHA = np.array([0, -1, 1, 1, -1, 1, 1]) * pi / 2
+FLANGE, GRIP = 0.107, 0.107 + 0.1034
+
+LOWEST = np.array([-2.8973, -1.7628, -2.8973, -3.0718, -2.8973, -0.0175, -2.8973])
+HIGHEST = np.array([2.8973, 1.7628, 2.8973, -0.0698, 2.8973, 3.7525, 2.8973])
+TORQUE = np.array([87.0, 87, 87, 87, 12, 12, 12])
+JOINT_LIMITS = {
+    "speed": np.array([2.175, 2.175, 2.175, 2.175, 2.61, 2.61, 2.61]),
+    "acceleration": np.array([15, 7.5, 10, 12.5, 15, 20, 20]),
+    "jerk": np.array([7500.0, 3750, 5000, 6250, 7500, 10000, 10000]),
+}
+HAND_LIMITS = {"speed": 1.7, "acceleration": 13.0, "jerk": 6500.0}
+TURN_LIMITS = {"speed": 2.5, "acceleration": 25.0, "jerk": 12500.0}
+TORQUE_RATE = 1000.0
+
+# Our own estimates: each link's mass lies midway to the next joint, and the last has the hand's.
+MASSES, ROTOR, GRAVITY = np.array([2.7, 2.7, 2.4, 2.4, 2.7, 1.6, 1.4]), 0.1, 9.81
+
+
+def frames(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each joint's origin and then the grip, (..., 8, 3); and each joint's axis, (..., 7, 3)."""
+    x, y, z = (np.broadcast_to(axis, (*angles.shape[:-1], 3)) for axis in np.eye(3))
+    origins, axes = [0 * x], []
+    for i in range(7):
+        (s, c), angle = (np.sin(ALPHA[i]), np.cos(ALPHA[i])), angles[..., i, None]
+        y, z = c * y + s * z, c * z - s * y
+        origins.append(origins[-1] + A[i] * x + D[i] * z)
+        axes.append(z)
+        x, y = np.cos(angle) * x + np.sin(angle) * y, np.cos(angle) * y - np.sin(angle) * x
+    return np.stack([*origins[1:], origins[-1] + GRIP * z], -2), np.stack(axes, -2)
+
+
+def grip(angles: np.ndarray) -> np.ndarray:
+    """The point between the fingers."""
+    return frames(angles)[0][..., -1, :]
+
+
+def reach(radius: np.ndarray, height: np.ndarray, tilt: float, yaw: float) -> np.ndarray:
+    """The angles that put the grip there, elbow up, with the arm in the upright plane at `yaw`.
+
+    The hand points down, leaning outwards by `tilt`, and its fingers close across that plane.
+    """
+    out = radius - GRIP * np.sin(tilt) - A[6] * np.cos(tilt)
+    up = height + GRIP * np.cos(tilt) - A[6] * np.sin(tilt) - D[0]
+    upper, fore, span = np.hypot(D[2], A[3]), np.hypot(D[4], A[3]), np.hypot(out, up)
+    with np.errstate(invalid="ignore"):  # Out of reach gives NaN, which `check` refuses.
+        shoulder = np.arccos((upper**2 + span**2 - fore**2) / (2 * upper * span))
+        elbow = np.arccos((upper**2 + fore**2 - span**2) / (2 * upper * fore))
+    second = np.arctan2(out, up) - shoulder - np.arctan2(A[3], D[2])
+    fourth = elbow - pi - np.arctan2(A[3], D[2]) - np.arctan2(A[3], D[4])
+    angles = yaw, second, 0, fourth, 0, second - fourth + tilt, pi / 4
+    return np.stack(np.broadcast_arrays(*angles), -1)
+
+
+def rates(samples: np.ndarray, order: int) -> np.ndarray:
+    """A trajectory's derivative by backward differences from rest, as the robot computes it."""
+    rested = np.pad(samples, [(order, order)] + [(0, 0)] * (samples.ndim - 1), "edge")
+    return np.diff(rested, order, axis=0) / STEP**order
+
+
+def torques(angles: np.ndarray, gravity: float = GRAVITY) -> np.ndarray:
+    """About the torques that a trajectory (samples, 7) takes, with each link as a point mass."""
+    origins, axes = frames(angles)
+    centres = (origins[:, :-1] + origins[:, 1:]) / 2
+    forces = MASSES[:, None] * (rates(centres, 2)[1:-1] + np.array([0, 0, gravity]))
+    force, moment = (np.cumsum(x[:, ::-1], 1)[:, ::-1] for x in (forces, np.cross(centres, forces)))
+    about_joints = moment - np.cross(origins[:, :-1], force)
+    return np.sum(axes * about_joints, axis=-1) + ROTOR * rates(angles, 2)[1:-1]
+
+
+def loads(angles: np.ndarray) -> dict[str, float]:
+    """For each limit, the greatest share of it that a trajectory from rest to rest takes."""
+    origins, axes = frames(angles)
+    middle, half, needed = (HIGHEST + LOWEST) / 2, (HIGHEST - LOWEST) / 2, torques(angles)
+    spin = np.sum(rates(angles, 1)[:-1, :, None] * axes, axis=1)
+    shares = {
+        "a joint's angle": (angles - middle) / half,
+        "a joint's torque": needed / TORQUE,
+        "a joint's change of torque": rates(needed, 1) / TORQUE_RATE,
+    }
+    for order, name in enumerate(JOINT_LIMITS, 1):
+        hand, turn = rates(origins[:, -1], order), rates(spin, order - 1)
+        shares[f"a joint's {name}"] = rates(angles, order) / JOINT_LIMITS[name]
+        shares[f"the hand's {name}"] = np.linalg.norm(hand, axis=1) / HAND_LIMITS[name]
+        shares[f"the hand's angular {name}"] = np.linalg.norm(turn, axis=1) / TURN_LIMITS[name]
+    return {name: float(np.abs(share).max()) for name, share in shares.items()}
+
+
+def check(angles: np.ndarray, what: str, remedy: str) -> np.ndarray:
+    """The trajectory, if it keeps to every limit."""
+    if not np.isfinite(angles).all():
+        raise InputError(f"{what} would leave the Panda's reach. {remedy}")
+    for name, share in loads(angles).items():
+        if share > 1:
+            raise InputError(f"{what} would take {name} to {share:.1%} of its limit. {remedy}")
+    return angles
