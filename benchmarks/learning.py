@@ -12,7 +12,12 @@ from benchmarks.systems import SYSTEMS
 from fewtries import Learner, tasks
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-TASKS = {**tasks.TASKS, **SYSTEMS, **REALISTIC}
+TASKS = {
+    "cartpole": tasks.load("cartpole"),
+    "pendulum": tasks.load("pendulum"),
+    **SYSTEMS,
+    **REALISTIC,
+}
 
 
 def pendulum_return(seed: int) -> float:

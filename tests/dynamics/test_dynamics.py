@@ -5,9 +5,9 @@ import pytest
 from toys import PUCK, explored, puck, told
 
 import fewtries as ft
-from fewtries.learning.kinds import kind_of
 from benchmarks.learning import EXAMPLES
 from fewtries.dynamics import Transitions
+from fewtries.learning.kinds import kind_of
 from fewtries.tasks import TASKS
 
 PENDULUM = TASKS["pendulum"]

@@ -3,6 +3,7 @@
 from fewtries.core.arrays import Array, namespace, sin, times, wrap
 from fewtries.core.checks import InputError, check_names, count, lookup, number, numbers
 from fewtries.core.encoder import Encoder
+from fewtries.core.extras import extra
 from fewtries.core.goals import Range
 from fewtries.core.memory import Memory
 from fewtries.core.problem import Problem, Start
@@ -25,6 +26,7 @@ __all__ = [
     "check_names",
     "complete",
     "count",
+    "extra",
     "lookup",
     "namespace",
     "number",

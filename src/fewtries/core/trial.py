@@ -1,6 +1,7 @@
 """One try on the system, as the sensors saw it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +14,13 @@ class Trial:
     """T + 1 rows of `states` and T rows of `actions`: action t leads from state t to state t + 1.
 
     Missing readings are NaN. `failed` says that the trial ended early because something went wrong.
+    `notes` are numbers to keep with it for reports, such as whether it succeeded. No model sees them.
     """
 
     states: Any
     actions: Any
     failed: bool = False
+    notes: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("states", "actions"):
@@ -31,6 +34,10 @@ class Trial:
             array.flags.writeable = False
             vars(self)[name] = array
         vars(self)["failed"] = bool(self.failed)
+        vars(self)["notes"] = {
+            str(name): float(numbers(value, f"The note {name!r}"))
+            for name, value in self.notes.items()
+        }
         if len(self.states) != len(self.actions) + 1 or not len(self.actions):
             raise InputError(
                 f"A trial needs T + 1 rows of states for T >= 1 rows of actions; got "
@@ -47,8 +54,8 @@ class Trial:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trial) and all(
-            np.array_equal(value, vars(other)[name], equal_nan=True)
-            for name, value in vars(self).items()
+            np.array_equal(vars(self)[name], vars(other)[name], equal_nan=True)
+            for name in ("states", "actions", "failed")
         )
 
     def __len__(self) -> int:

@@ -1,6 +1,5 @@
-"""The free flight in a one-shot trial: smooth stretches of readings, without jumps or bounces."""
+"""The free flight in a one-shot trial: a smooth stretch of readings, without jumps or bounces."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,14 +21,22 @@ class Arc:
 
     @cached_property
     def curves(self) -> dict[int, Legendre]:
-        """For each measured state, the polynomial in steps that the BIC prefers."""
+        """For each measured state, the polynomial in steps of the least degree that fits."""
         n, curves = len(self.steps), {}
         for row in self.problem.state.indices(self.problem.measured):
             values = self.readings[row]
-            fits = [Legendre.fit(self.steps, values, d) for d in range(2, min(n // 3, 7) + 1)]
+            fits = [Legendre.fit(self.steps, values, d) for d in range(2, min(n // 3, 6) + 1)]
             misfits = [np.mean((fit(self.steps) - values) ** 2) + 1e-300 for fit in fits]
-            curves[row] = fits[np.argmin(n * np.log(misfits) + np.log(n) * np.arange(len(fits)))]
+            curves[row] = fits[np.argmin(n * np.log(misfits) + 20 * np.arange(len(fits)))]
         return curves
+
+    @cached_property
+    def ending(self) -> np.ndarray | None:
+        """The state at the event. The arc may be continued by half its length, so a ball that
+        meets the rim, or that the bin hides, counts where it would have crossed."""
+        (first, last), event = self.steps[[0, -1]], self.problem.event
+        path = self.at(np.arange(first, last + (last - first) / 2, 0.25)).T[..., None]
+        return event.state(path)[:, 0] if event.crossings(path).any() else None
 
     def at(self, steps: np.ndarray) -> np.ndarray:
         """The smoothed states, (states, steps). Speeds are the slopes of their positions."""
@@ -41,36 +48,30 @@ class Arc:
         return states
 
 
-def arcs_of(problem: Problem, trial: Trial) -> list[Arc]:
-    """The arcs before the event, in order."""
+def arc_of(problem: Problem, trial: Trial) -> Arc | None:
+    """The trial's free flight: the first smooth stretch that leads to the event.
+
+    A shot with none had no flight: it stuck, or lay where it was. A trial without an action, such
+    as a throw by hand, may end anywhere, and gives its longest stretch.
+    """
     space, readings = problem.state, trial.states.T.copy()
     rows = list(space.indices(problem.measured))
     steps = np.flatnonzero(complete(readings[rows]))
     if len(steps) < SHORTEST:
-        return []
+        return None
     readings, angles = readings[:, steps], list(space.angle_indices)
     readings[angles] = np.unwrap(readings[angles])
-    for position, speed in space.rates.items():
-        position, speed = space.indices([position, speed])
+    for pair in space.rates.items():
+        position, speed = space.indices(pair)
         readings[speed] = np.gradient(readings[position], steps * problem.dt)
-    event = problem.event
-    last = np.append(event.crossings(readings.T), True).argmax()
-    if not event.gaps(readings.T)[last] > 0:  # It began past the level, and stayed there.
-        return []
-    stretches = _smooth(steps[: last + 1], readings[rows, : last + 1])
-    return [Arc(problem, steps[part], readings[:, part]) for part in stretches]
-
-
-def ending(problem: Problem, arcs: Sequence[Arc]) -> np.ndarray | None:
-    """The state at the event. The arc that comes nearest may be continued by half its length, so
-    a ball that meets the rim, or that the bin hides, counts where it would have crossed."""
-    event = problem.event
-    for arc in arcs:
-        first, last = arc.steps[[0, -1]]
-        path = arc.at(np.arange(first, last + (last - first) / 2, 0.25)).T[..., None]
-        if event.crossings(path).any():
-            return event.state(path)[:, 0]
-    return None
+    # The reading just before the event may show a graze already.
+    end = np.append(problem.event.crossings(readings.T), [False, True]).argmax()
+    arcs = [
+        Arc(problem, steps[i], readings[:, i]) for i in _smooth(steps[:end], readings[rows, :end])
+    ]
+    if not np.isfinite(trial.actions[0]).all():
+        return max(arcs, key=lambda arc: len(arc.steps), default=None)
+    return next((arc for arc in arcs if arc.ending is not None), None)
 
 
 def _smooth(steps: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
@@ -80,7 +81,7 @@ def _smooth(steps: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
         return []
     usual = np.median(np.abs(_jerks(steps, values)), axis=1) / 0.6745
     limit = np.maximum(
-        7 * usual, 1e-3 * np.ptp(values, axis=1) + 1e-12 * np.abs(values).max(axis=1)
+        6 * usual, 1e-3 * np.ptp(values, axis=1) + 1e-12 * np.abs(values).max(axis=1)
     )
 
     def rough(indices: np.ndarray) -> np.ndarray:

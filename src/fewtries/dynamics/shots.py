@@ -7,20 +7,12 @@ from typing import Self
 import numpy as np
 
 from fewtries.core import Problem, Trial, wrap
-from fewtries.dynamics.arcs import Arc, arcs_of, ending
+from fewtries.dynamics.arcs import Arc, arc_of
 from fewtries.dynamics.flight import Flight, fit_flight
 from fewtries.dynamics.release import Assumed, Launch, Learned, Release
 
 BATCH = 256
 """Launches are computed this many at a time, so that one compiled program serves any number."""
-
-
-def free_arcs(problem: Problem, trial: Trial) -> list[Arc]:
-    """The arcs to learn from. A shot that never reached its event had no flight: it stuck, or fell
-    where it was. One without an action, such as a throw by hand, may end anywhere."""
-    arcs = arcs_of(problem, trial)
-    by_hand = not np.isfinite(trial.actions[0]).all()
-    return arcs if by_hand or ending(problem, arcs) is not None else []
 
 
 @dataclass(frozen=True)
@@ -34,16 +26,14 @@ class Shots:
     def fit(
         cls, problem: Problem, trials: Sequence[Trial], kernel: str, inducing: int, release: str
     ) -> Self:
-        flights = [(trial, arcs) for trial in trials if (arcs := free_arcs(problem, trial))]
+        flights = [(trial, arc) for trial in trials if (arc := arc_of(problem, trial))]
         rng = np.random.default_rng(0)
         anywhere = launched(
             problem, problem.goal_states(rng, 32), rng.uniform(-1, 1, (len(problem.action), 32))
         )
-        every = [arc for _, arcs in flights for arc in arcs]
-        flight = fit_flight(problem, every, anywhere, kernel, inducing)
-        firsts, doubts = traced_back(
-            flight, [arcs[0] for _, arcs in flights], anywhere.mean(axis=1)
-        )
+        arcs = [arc for _, arc in flights]
+        flight = fit_flight(problem, arcs, anywhere, kernel, inducing)
+        firsts, doubts = traced_back(flight, arcs, anywhere.mean(axis=1))
         efforts = problem.action.normalise(np.transpose([t.actions[0] for t, _ in flights]))
         aimed = np.isfinite(efforts).all(axis=0)
         if release != "learned" or not aimed.any():

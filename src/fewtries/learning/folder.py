@@ -82,7 +82,7 @@ class Folder:
             with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
                 return dict(arrays)
         except (FileNotFoundError, EOFError, ValueError, BadZipFile) as error:
-            remedy = "Delete it: it will be made again" if kind == "policy" else "Restore it"
+            remedy = "Restore it" if kind == "trial" else "Delete it: it can be made again"
             raise InputError(f"{path} is missing or damaged. {remedy}.") from error
 
     def save(self, kind: str, number: int, arrays: Mapping[str, Any]) -> None:

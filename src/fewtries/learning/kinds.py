@@ -10,8 +10,7 @@ import numpy as np
 from fewtries.core import Encoder, InputError, Memory, Problem, Trial, complete, numbers
 from fewtries.costs import locate, step_costs
 from fewtries.dynamics import Dynamics, Launch, Shots, Transitions, find_structure, fit_dynamics
-from fewtries.dynamics.arcs import arcs_of, ending
-from fewtries.dynamics.shots import free_arcs
+from fewtries.dynamics.arcs import arc_of
 from fewtries.learning.recipes import Recipe, numerics
 from fewtries.policies import NETWORKS, Controller, Policy
 from fewtries.search import Brief, Objective, ShotBrief, StepBrief
@@ -139,14 +138,14 @@ class OneShot(Kind):
         check_traceable(Launch.of(problem).__call__, problem, "launch must return numbers")
 
     def costs(self, trial: Trial) -> np.ndarray:
-        end = ending(self.problem, arcs_of(self.problem, trial))
-        if end is not None:
-            return step_costs(self.cost, Trial([end, end], trial.actions[:1]))
+        arc = arc_of(self.problem, trial)
+        if arc and arc.ending is not None:
+            return step_costs(self.cost, Trial([arc.ending] * 2, trial.actions[:1]))
         missed = np.isfinite([self.cost.ceiling, *trial.actions[0]]).all()
         return np.array([self.cost.ceiling if missed else np.nan])
 
     def teaches(self, trial: Trial) -> bool:
-        return bool(free_arcs(self.problem, trial))
+        return bool(arc_of(self.problem, trial))
 
     def left_out(self, trial: Trial) -> int:
         read = complete(trial.states.T[list(self.problem.state.indices(self.problem.measured))])

@@ -1,7 +1,7 @@
 """Ask for a controller, run it, tell what happened."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -135,6 +135,19 @@ class Learner:
         with numerics():
             return self._model().forecast(state, efforts, self._rng(FORECAST))
 
+    def landings(self, goals: Any = (), n: int = 1024) -> np.ndarray:
+        """For a one-shot problem: `n` rows of the state at the event, as the model expects them
+        when `controller()` is given `goals`."""
+        problem = self.problem
+        if not problem.shot:
+            raise InputError("landings is for one-shot problems. Use predict.")
+        efforts = problem.action.normalise(self.controller()(goals)[:, None])
+        states = np.zeros((len(problem.state), count(n, "n")))
+        states[list(problem.state.indices(problem.goals))] = np.reshape(goals, (-1, 1))
+        with numerics():
+            paths = self._model().paths(states, np.tile(efforts, n), self._rng(FORECAST))
+        return problem.event.state(paths).T
+
     def drop(self, number: int) -> None:
         """Learn no more from the trial of this number, counting from 1. Its file stays."""
         if count(number, "A trial's number") not in self._run.kept:
@@ -156,6 +169,15 @@ class Learner:
         self.problem.check(trial)
         costs = self._kind.costs(trial)
         return mean_cost(self.problem, trial, costs, self._extremes(costs)[1])
+
+    def keep_tests(self, trials: Sequence[Trial]) -> None:
+        """Store trials of `controller()` for the report, in place of earlier ones. They teach nothing."""
+        self._solve()
+        self._run.keep_tests(trials)
+
+    @property
+    def tests(self) -> list[Trial]:
+        return self._run.tests if self._solution() else []
 
     @property
     def trials(self) -> list[Trial]:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fewtries.core import InputError, Problem, check_names, count
+from fewtries.core import InputError, Problem, Range, check_names, count
 from fewtries.core.problem import NamedCost
 from fewtries.dynamics import GAINS, KERNELS, Physics
 from fewtries.policies import NETWORKS
@@ -84,7 +84,7 @@ class Recipe:
             "a cost function": not isinstance(problem.cost, NamedCost),
             "bounds on the state": problem.state.bounded,
             "a one-shot problem": problem.shot,
-            "goals": problem.goals,
+            "moving goals": not all(isinstance(goal, Range) for goal in problem.goals.values()),
             "a delay": problem.delay,
             "positions without speeds": problem.positions,
         }

@@ -1,5 +1,6 @@
 """Problems as JSON data, and policies as arrays keyed by their fields' names."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields, is_dataclass
 from math import inf
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import Encoder, Memory, Problem, Range
+from fewtries.core import Encoder, Memory, Problem, Range, Trial
 from fewtries.core.problem import NamedCost
 from fewtries.policies import NETWORKS, Policy
 from fewtries.search import Forecast
@@ -36,6 +37,16 @@ def named_arrays(prefix: str, record: Any) -> dict[str, Any]:
         return {prefix: record}
     parts = [named_arrays(f"{prefix}.{name}", value) for name, value in vars(record).items()]
     return {key: value for part in parts for key, value in part.items()}
+
+
+def trial_arrays(trial: Trial, prefix: str = "") -> dict[str, Any]:
+    arrays = {**vars(trial), "notes": json.dumps(trial.notes)}
+    return {prefix + key: value for key, value in arrays.items()}
+
+
+def trial_of(arrays: Arrays, prefix: str = "") -> Trial:
+    states, actions, failed = (arrays[prefix + key] for key in ("states", "actions", "failed"))
+    return Trial(states, actions, bool(failed), json.loads(str(arrays.get(f"{prefix}notes", {}))))
 
 
 def policy_arrays(policy: Policy) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What a run remembers, in memory and in its folder."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import isnan, nan
 from pathlib import Path
@@ -11,7 +11,14 @@ import numpy as np
 
 from fewtries.core import InputError, Trial
 from fewtries.learning.folder import Folder, read_manifest
-from fewtries.learning.records import forecast_of, named_arrays, policy_arrays, policy_of
+from fewtries.learning.records import (
+    forecast_of,
+    named_arrays,
+    policy_arrays,
+    policy_of,
+    trial_arrays,
+    trial_of,
+)
 from fewtries.policies import Policy
 from fewtries.search import Forecast
 
@@ -77,7 +84,7 @@ class Run:
         if self._folder:
             forecast = entry.forecast or Forecast(nan, nan, nan)
             arrays = {
-                **vars(entry.trial),
+                **trial_arrays(entry.trial),
                 "costs": entry.costs,
                 **named_arrays("forecast", forecast),
             }
@@ -95,6 +102,21 @@ class Run:
             }
             self._folder.save("policy", number, arrays)
         self.solutions[number] = solution
+
+    @property
+    def tests(self) -> list[Trial]:
+        """The last test trials of the newest policy."""
+        number = max(self.solutions, default=0)
+        if not self._folder or number not in self._folder.numbers("tests"):
+            return []
+        arrays = self._folder.load("tests", number)
+        return [trial_of(arrays, f"{i}.") for i in range(arrays["count"])]
+
+    def keep_tests(self, trials: Sequence[Trial]) -> None:
+        if self._folder:
+            parts = [trial_arrays(trial, f"{i}.") for i, trial in enumerate(trials)]
+            arrays = {key: value for part in parts for key, value in part.items()}
+            self._folder.save("tests", max(self.solutions), {**arrays, "count": len(trials)})
 
     def take_over(self, source: "Run", costs: Callable[[Trial], np.ndarray]) -> None:
         """Copy the trials and the last policy, or what an interrupted call has left to copy."""
@@ -131,8 +153,7 @@ class Run:
         self.manifest = read_manifest(folder.path) or self.manifest
         for number in range(len(self.entries), max(folder.numbers("trial"), default=0)):
             arrays = folder.load("trial", number + 1)
-            trial = Trial(arrays["states"], arrays["actions"], bool(arrays["failed"]))
-            forecast = forecast_of(arrays)
+            trial, forecast = trial_of(arrays), forecast_of(arrays)
             self.entries.append(
                 Entry(trial, arrays["costs"], None if isnan(forecast.cost) else forecast)
             )

@@ -9,15 +9,13 @@ from fewtries.robots import panda
 RADII = (0.06, 0.06, 0.055, 0.055, 0.045, 0.04, 0.04)
 FINGERS = """
 <body name="{side}" pos="0 0 0.058" gravcomp="1">
-  <joint name="{side}" type="slide" axis="0 {sign} 0" range="0 0.04" armature="0.1" damping="0"
-         frictionloss="0" class="finger"/>
+  <joint name="{side}" type="slide" axis="0 {sign} 0" range="0 0.04" damping="100" frictionloss="0"/>
   <geom type="box" size="0.012 0.005 0.029" pos="0 {offset} 0.029" mass="0.015" class="pad"/>
 </body>"""
 
 DEFAULTS = f"""
 <joint armature="{panda.ROTOR}" damping="0.5" frictionloss="0.2"/>
 <default class="link"><geom contype="0" conaffinity="0" rgba="0.93 0.93 0.93 1"/></default>
-<default class="finger"/>
 <default class="pad"><geom rgba="0.2 0.2 0.2 1" friction="1 0.005 0.0001"/></default>"""
 
 

@@ -23,7 +23,7 @@ class Stage:
 
     first_step: Array
     last_step: Array
-    rate: Array
+    rate: Array  # for each parameter
     decay: Array  # of the rate, at each step
     manner: Manner
     resumes: Array  # (particles,): which go on from where their neighbour's last rollout ended

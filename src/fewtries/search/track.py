@@ -29,6 +29,9 @@ class Heat:
     dropout: float = 0.0
 
 
+PACES = {"log_lengthscales": 0.1}
+"""Shares of the rate. At the whole rate, descent silences random bumps by shrinking them all."""
+
 LOOK = Heat(survivors=1, steps=1, rates=(0, 0))
 """Scores the runners and changes none."""
 
@@ -46,6 +49,11 @@ class Track:
         adam = optax.ScaleByAdamState(np.int32(0), 0 * parameters, 0 * parameters)
         outcomes = np.zeros((2, self._starts.shape[1]))
         self._like = replace(policies[0], encoder=stack([policy.encoder for policy in policies]))
+        paces = jax.tree.map_with_path(
+            lambda path, leaf: np.full(leaf.shape, PACES.get(path[-1].name, 1.0)),
+            policies[0].network,
+        )
+        self._paces = flatten(paces)
         self._progress = Progress(parameters, adam, self._starts, outcomes)
         self._seat(np.arange(len(policies)))
 
@@ -57,7 +65,7 @@ class Track:
         stage = Stage(
             first_step=self._step,
             last_step=self._step + heat.steps,
-            rate=float(first),
+            rate=first * self._paces**heat.tamed,
             decay=(last / first) ** (1 / heat.steps) if first else 1.0,
             manner=Manner(float(heat.dropout), heat.tamed, float(heat.forgetting), guided),
             resumes=(place % 2 == 1) & (heat.holding and self._brief.steady),

@@ -7,16 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from fewtries.core import InputError, lookup
-from fewtries.learning import Learner, Recipe
+from fewtries.learning import Recipe
 from fewtries.learning.folder import require_manifest
-from fewtries.tasks import cartpole, pendulum, toml
-from fewtries.tasks.task import Task
+from fewtries.tasks import cartpole, furuta, pendulum, reach, rods, stack, toml, toss
+from fewtries.tasks.job import Job
+from fewtries.tasks.task import Course, Task
 
-TASKS = {"cartpole": cartpole.TASK, "pendulum": pendulum.TASK}
+TASKS: dict[str, Any] = {
+    "cartpole": cartpole.TASK,
+    "pendulum": pendulum.TASK,
+    "furuta": furuta.TASK,
+    "pendubot": rods.PENDUBOT,
+    "double-cartpole": rods.DOUBLE_CARTPOLE,
+    "panda-reach": reach.TASK,
+    **toss.TASKS,
+    **stack.TASKS,
+}
 
 
-def load(task: str | PathLike[str]) -> Task:
-    """A built-in task, or the one in a TOML file."""
+def load(task: str | PathLike[str]) -> Any:
+    """A built-in `Task` or `Course`, or the task in a TOML file."""
     path = Path(task)
     if task in TASKS or not (path.suffix.lower() == ".toml" or path.is_file()):
         return _restore({"name": str(task)})
@@ -28,7 +38,7 @@ def load(task: str | PathLike[str]) -> Task:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
 
 
-def reopen(directory: Path, task: str | None = None) -> tuple[Task, Learner]:
+def reopen(directory: Path, task: str | None = None) -> Job:
     """A stored run with its task: the one it names, unless `task` is given."""
     manifest = require_manifest(directory)
     if not (task or manifest["task"]):
@@ -37,11 +47,14 @@ def reopen(directory: Path, task: str | None = None) -> tuple[Task, Learner]:
     if isinstance(recipe, dict) and "function" in recipe.values():
         raise InputError(f"The run in {directory} has functions in its recipe. Open it in Python.")
     recipe = recipe if isinstance(recipe, str) else Recipe(**recipe)
-    return loaded, Learner(loaded.problem, manifest["seed"], directory, recipe)
+    return Job(loaded, manifest["seed"], directory, recipe)
 
 
-def _restore(source: Mapping[str, Any]) -> Task:
+def _restore(source: Mapping[str, Any]) -> Task | Course:
     """The task that a run has stored. It runs no code that the run names."""
     if "toml" in source:
         return toml.parse(source["toml"], TASKS, folder=None)
-    return replace(lookup(TASKS, source["name"], "task"), source=source)
+    task = lookup(TASKS, source["name"], "task")
+    if "stage" in source and isinstance(task, Course):
+        task = lookup(task.stages, source["stage"], "stage")
+    return replace(task, source=source)

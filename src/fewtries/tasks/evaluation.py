@@ -1,87 +1,71 @@
 """Judging controllers on the system itself."""
 
-import logging
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import count
-from fewtries.learning import Learner, Recipe, System
+from fewtries.core import InputError, Trial, count
+from fewtries.learning import Learner, System
+from fewtries.policies import Controller
+from fewtries.tasks.job import Job, Judged
 from fewtries.tasks.task import Task
+from fewtries.video import recording
 
 TESTS = 1000
 """The random stream of test trials, apart from those of learning."""
 
-SOLVED = 0.9
-"""A seed is solved when this share of its test trials succeed."""
+RATE, FILMED = 20, 5
+"""A video's pictures in a second, and how many trials it shows."""
+
+
+def tries(
+    task: Task, controller: Controller, system: System, trials: int, seed: int = 0
+) -> Iterator[Trial]:
+    """Fresh trials, which no learner is told. Each notes its success."""
+    rng, judged = (
+        np.random.default_rng([count(seed, "seed", least=0), 0, TESTS]),
+        Judged(task, system),
+    )
+    for trial_seed in rng.integers(2**31, size=count(trials, "trials")).tolist():
+        judged.reseed(trial_seed)
+        yield judged.run(controller)
+
+
+def summary(learner: Learner, trials: Sequence[Trial]) -> dict[str, float]:
+    """`success_rate`, `mean_cost`, and the mean of each other note."""
+    notes = {name: float(np.mean([t.notes[name] for t in trials])) for name in trials[0].notes}
+    cost = float(np.mean([learner.score(trial) for trial in trials]))
+    return {"success_rate": notes.pop("success"), "mean_cost": cost, **notes}
 
 
 def evaluate(
     task: Task, learner: Learner, system: System, trials: int, seed: int = 0
 ) -> dict[str, float]:
-    """`success_rate` and `mean_cost` over fresh trials, which the learner is not told.
+    """The summary of fresh trials of the learner's controller."""
+    return summary(learner, list(tries(task, learner.controller(), system, trials, seed)))
 
-    Success is judged on the true states where the system knows them, and else on the readings.
+
+def examine(job: Job, trials: int, seed: int = 0, video: Path | None = None) -> dict[str, Any]:
+    """Test each stage `trials` times, keep the tests for the report, and give the means.
+
+    A course's result also has each of its `stages`. The `video` shows the first few tests.
     """
-    rng = np.random.default_rng([count(seed, "seed", least=0), 0, TESTS])
-    successes, costs = [], []
-    for trial_seed in rng.integers(2**31, size=count(trials, "trials")).tolist():
-        getattr(system, "reseed", lambda _: None)(trial_seed)
-        trial = system.run(learner.controller())
-        costs.append(learner.score(trial))
-        states = getattr(system, "truth", trial.states)
-        successes.append(not trial.failed and task.success(task.problem, states))
-    return {"success_rate": float(np.mean(successes)), "mean_cost": float(np.mean(costs))}
-
-
-def _curve(task: Task, seed: int, trials: int, tests: int, recipe: str | Recipe) -> list[dict]:
-    """One seed's evaluation after each trial, without the warnings that single trials give."""
-    learner, system, results = Learner(task.problem, seed, recipe=recipe), task.system(), []
-    logger = logging.getLogger("fewtries")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        for told in range(trials):
-            learner.learn(system, told + 1)
-            results.append(evaluate(task, learner, system, tests, seed))
-    finally:
-        logger.setLevel(level)
-    return results
-
-
-def sweep(
-    task: Task,
-    seeds: Iterable[int],
-    trials: int = 5,
-    tests: int = 10,
-    recipe: str | Recipe = "default",
-    jobs: int | None = None,
-    callback: Any = None,
-) -> dict[str, Any]:
-    """Learning curves over `seeds`, on `jobs` processes: by default one for each core.
-
-    Entry k of each list describes the policy after k + 1 trials. `callback` gets each seed and its
-    success rates.
-    """
-    from joblib import Parallel, delayed  # Slow to import, and only a sweep needs it.
-
-    seeds, rates, costs = list(seeds), [], []
-    count(len(seeds), "The number of seeds")
-    jobs = -1 if jobs is None else count(jobs, "jobs")
-    settings = count(trials, "trials"), count(tests, "tests"), recipe
-    work = (delayed(_curve)(task, seed, *settings) for seed in seeds)
-    results: Any = Parallel(jobs, return_as="generator")(work)
-    for seed, result in zip(seeds, results, strict=True):
-        rates.append([point["success_rate"] for point in result])
-        costs.append([point["mean_cost"] for point in result])
-        if callback:
-            callback(seed, rates[-1])
-    return {
-        "seeds": seeds,
-        "success_by_trial": np.mean(rates, axis=0).tolist(),
-        "solved_by_trial": np.mean(np.array(rates) >= SOLVED, axis=0).tolist(),
-        "cost_by_trial": np.mean(costs, axis=0).tolist(),
-        "cost_sd_by_trial": np.std(costs, axis=0).tolist(),
-        "success_by_seed": rates,
-    }
+    results = {}
+    with recording(video, RATE) if video else nullcontext() as add:
+        for name, task in job.stages.items():
+            learner, system, tests = job.learner(name), job.system(name), []
+            if add and not getattr(system, "film", None):
+                raise InputError("This task's system has no pictures. Leave --video out.")
+            for trial in tries(task, learner.controller(), system, trials, seed):
+                tests.append(trial)
+                if add and len(tests) <= max(FILMED // len(job.stages), 1):
+                    for picture in system.film(RATE):  # pyright: ignore[reportAttributeAccessIssue]
+                        add(picture)
+            learner.keep_tests(tests)
+            results[name] = summary(learner, tests)
+    rows = list(results.values())
+    means = {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}
+    return means if "" in results else {**means, "stages": results}

@@ -1,12 +1,13 @@
 """What makes a task."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import Problem, wrap
+from fewtries.core import Problem, Trial, wrap
 from fewtries.learning import System
 
 
@@ -37,9 +38,27 @@ class Task:
     """`success` judges the states of a trial that did not fail."""
 
     problem: Problem
-    make_system: Callable[[Problem], System]
+    make_system: Callable[..., System]
     success: Callable[[Problem, np.ndarray], bool]
     source: Any = None  # what a run stores, so that the task can be loaded again
+    seeded: bool = False  # whether `make_system` takes a seed too, which makes one robot of many
+    trials: int = 5  # how many the command line runs, unless it is told
+    policy: str | None = None  # where the task's published method names one
+    explore: Callable[[np.random.Generator], Callable] | None = (
+        None  # makes a safe first controller
+    )
+    panels: Sequence[Callable] = ()  # each draws on an axis of the report, given the learner
+    read: Callable[[Path], list[Trial]] | None = None  # in place of `read_log`
 
-    def system(self) -> System:
-        return self.make_system(self.problem)
+    def system(self, seed: int = 0) -> System:
+        return self.make_system(self.problem, *[seed] * self.seeded)
+
+
+@dataclass(frozen=True)
+class Course:
+    """Tasks that are learned in turn. With `transfer`, each takes over from the one before."""
+
+    stages: Mapping[str, Task]
+    transfer: bool
+    trials: int
+    source: Any = None

@@ -18,7 +18,7 @@ from fewtries.tasks.task import Hold, Task
 T = TypeVar("T")
 
 
-def parse(text: str, builtins: Mapping[str, Task], folder: Path | None) -> Task:
+def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
     """`folder` is where the file's Python code lies. Without one, naming code is an error."""
     try:
         tables = tomllib.loads(text)
@@ -100,7 +100,7 @@ def _success(problem: Problem, costs: Cost, within: Any = None, seconds: Any = N
 
 def _system(
     problem: Problem,
-    builtins: Mapping[str, Task],
+    builtins: Mapping[str, Any],
     folder: Path | None,
     builtin: Any = None,
     gymnasium: Any = None,
@@ -119,7 +119,12 @@ def _system(
     if gymnasium is not None:
         return partial(Gymnasium, env=gymnasium, observe=observe, ends_well=ends_well)
     if builtin is not None:
-        original = lookup(builtins, builtin, "built-in system")
+        plain = {
+            k: t
+            for k, t in builtins.items()
+            if isinstance(t, Task) and not t.explore and not t.seeded
+        }
+        original = lookup(plain, builtin, "built-in system")
         for space, wanted in [
             (problem.state, original.problem.state),
             (problem.action, original.problem.action),

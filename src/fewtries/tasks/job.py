@@ -1,0 +1,121 @@
+"""A task being learned: one learner, or one for each stage of a course."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewtries.core import InputError, Trial, count, lookup
+from fewtries.learning import RECIPES, Forecast, Learner, Recipe, Record, System
+from fewtries.learning.run import Run
+from fewtries.policies import Controller
+from fewtries.tasks.task import Course, Task
+
+EXPLORATION = 3000
+"""The random stream of a task's own first trial."""
+
+
+class Judged:
+    """A task's system, whose trials note whether they succeeded.
+
+    Success is judged on the true states where the system knows them, and else on the readings.
+    """
+
+    def __init__(self, task: Task, system: System) -> None:
+        self.task, self.system = task, system
+        self.reseed = getattr(system, "reseed", lambda _: None)
+
+    def run(self, controller: Controller) -> Trial:
+        trial = self.system.run(controller)
+        self.task.problem.check(trial)
+        states = getattr(self.system, "truth", trial.states)
+        success = not trial.failed and self.task.success(self.task.problem, states)
+        return replace(trial, notes={**trial.notes, "success": success})
+
+
+class Job(ExitStack):
+    """`stages` maps each stage's name to its task; a plain task is the one stage "".
+
+    A course keeps each stage's run in a folder of that name. Closing the job frees them all.
+    """
+
+    def __init__(
+        self,
+        task: Task | Course,
+        seed: int = 0,
+        directory: Path | None = None,
+        recipe: str | Recipe = "default",
+    ) -> None:
+        super().__init__()
+        self.task, self.seed, self.directory = task, count(seed, "seed", least=0), directory
+        self.recipe = recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
+        self.stages = task.stages if isinstance(task, Course) else {"": task}
+        self._learners: dict[str, Learner] = {}
+        self._systems: dict[str, System] = {}
+        if isinstance(task, Course):
+            settings = {"seed": seed, "recipe": self.recipe.describe(), "task": task.source}
+            self.callback(Run(directory, {**settings, "course": task.source}).close)
+
+    def learner(self, name: str = "") -> Learner:
+        if name not in self._learners:
+            stage, place = lookup(self.stages, name, "stage"), list(self.stages).index(name)
+            rng = np.random.default_rng([self.seed, place, EXPLORATION])
+            self._learners[name] = self.enter_context(
+                Learner(
+                    stage.problem,
+                    self.seed + place,
+                    self.directory and self.directory / name,
+                    replace(self.recipe, policy=stage.policy or self.recipe.policy),
+                    explore=stage.explore and stage.explore(rng),
+                    task={**self.task.source, "stage": name}
+                    if name and self.task.source
+                    else self.task.source,
+                )
+            )
+        return self._learners[name]
+
+    def system(self, name: str = "") -> System:
+        if name not in self._systems:
+            self._systems[name] = self.stages[name].system(self.seed)
+        return self._systems[name]
+
+    def own(self, name: str = "") -> list[Record]:
+        """The records of a stage's trials, without those that it took over from the stage before."""
+        learner, before = self.learner(name), self._before(name)
+        taken = before.trials if before else []
+        return [r for r, t in zip(learner.history, learner.trials, strict=True) if t not in taken]
+
+    def learn(
+        self,
+        trials: int,
+        callback: Callable[[str, Record], Any] | None = None,
+        before: Callable[[Forecast], Any] | None = None,
+    ) -> None:
+        """Run until there are `trials` in all. `callback` gets each one's stage and record."""
+        for name, share in self.shares(count(trials, "trials")).items():
+            system, learner = Judged(self.stages[name], self.system(name)), self.learner(name)
+            if (source := self._before(name)) and not self.own(name):
+                learner.take_over(source)
+            total = len(learner.trials) - len(self.own(name)) + share
+            told = callback and (lambda record, name=name: callback(name, record))
+            learner.learn(system, total, told, before if learner.limited else None)
+
+    def _before(self, name: str) -> Learner | None:
+        """The learner that this stage takes over from."""
+        names = list(self.stages)
+        transfers = isinstance(self.task, Course) and self.task.transfer and name != names[0]
+        return self.learner(names[names.index(name) - 1]) if transfers else None
+
+    def shares(self, trials: int) -> dict[str, int]:
+        """Each stage in turn. Where the later ones take over, the first gets over half."""
+        names = list(self.stages)
+        transfer = isinstance(self.task, Course) and self.task.transfer
+        if trials < len(names) and not transfer:
+            raise InputError(f"Each of the {len(names)} stages needs a trial. Ask for more trials.")
+        shares = Counter(islice(cycle(names + names[:1] * (len(names) - 1) * transfer), trials))
+        return {name: shares[name] for name in names}
