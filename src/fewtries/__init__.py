@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from fewtries import costs, systems, tasks
     from fewtries.core import InputError, Problem, Range, Shot, Space, Start, Trial
     from fewtries.learning import Learner, Recipe, learn
+    from fewtries.logs import read_log
     from fewtries.policies import Controller
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Trial",
     "costs",
     "learn",
+    "read_log",
     "systems",
     "tasks",
 ]
@@ -32,7 +34,7 @@ def __getattr__(name: str) -> Any:
     if name in ("costs", "systems", "tasks"):
         return import_module(f"fewtries.{name}")
     if name in __all__:
-        for layer in ("core", "policies", "learning"):
+        for layer in ("core", "logs", "policies", "learning"):
             if hasattr(module := import_module(f"fewtries.{layer}"), name):
                 return getattr(module, name)
     raise AttributeError(f"fewtries has no {name!r}. Valid names: {', '.join(__all__)}.")

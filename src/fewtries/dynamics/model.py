@@ -1,5 +1,6 @@
 """The learned step from a state and an action to the next state."""
 
+from collections.abc import Generator
 from dataclasses import replace
 from typing import Self
 
@@ -112,36 +113,52 @@ class Dynamics:
             normal(steps, states) * self.sensor_sd.astype(dtype),
         )
 
-    def forecast(
-        self, state: np.ndarray, efforts: np.ndarray, rng: np.random.Generator, particles: int = 256
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of the readings that follow `state` under `efforts` (actions, steps).
-
-        Hidden speeds begin at zero.
-        """
+    def wander(
+        self, states: np.ndarray, rng: np.random.Generator
+    ) -> Generator[np.ndarray, np.ndarray, None]:
+        """On NumPy, with all that the model doubts: send each step's arriving efforts, and get the
+        next states. The first `next` gives `states`, an even number of columns, with their noise."""
         posteriors = [take(self.posterior, i) for i in range(self.mixing.shape[1])]
-        state = np.pad(state, (0, len(self.memory.positions)))
-        arriving = np.hstack([np.tile(self.memory.rest, self.memory.delay), efforts])
 
         def normal(rows: int) -> np.ndarray:
-            half = rng.standard_normal((rows, particles // 2))
-            return np.hstack([half, -half])  # Mirrored draws keep the mean steady.
+            half = rng.standard_normal((rows, states.shape[1] // 2))
+            return np.stack([half, -half], 2).reshape(rows, -1)  # Mirrored, for a steady mean.
 
         functions = [posterior.draw(normal(posterior.root.shape[1])) for posterior in posteriors]
         remainders = normal(len(posteriors))
-        states = state[:, None] + self.sensor_sd * normal(len(state))
-        mean, variance = [state], [np.zeros_like(state)]
-        for effort in arriving.T[: efforts.shape[1]]:
-            inputs, means = self._inputs(states, np.tile(effort[:, None], particles))
+        states = states + self.sensor_sd * normal(len(states))
+        while True:
+            inputs, means = self._inputs(states, (yield states))
             outputs = [
                 posterior.along(inputs, weights)[0] + np.sqrt(posterior.remainder(inputs)) * draws
                 for posterior, weights, draws in zip(posteriors, functions, remainders, strict=True)
             ]
             states = self.advance(states, np.array(outputs) + means)
-            states += self.process_sd * normal(len(state))
-            mean.append(states.mean(axis=1))
-            variance.append(states.var(axis=1) + self.sensor_sd[:, 0] ** 2)
-        return np.array(mean)[:, : self.readings], np.sqrt(variance)[:, : self.readings]
+            states += self.process_sd * normal(len(states))
+
+    def follow(
+        self, starts: np.ndarray, efforts: np.ndarray, rng: np.random.Generator, particles: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd of the readings, (steps, readings, n), that follow each of `starts`
+        (states, n) under the `efforts` (steps, actions, n) that arrive."""
+        next(walk := self.wander(starts.repeat(particles, axis=1), rng))
+        shape = len(efforts), self.readings, starts.shape[1]
+        mean, variance = np.empty(shape), np.empty(shape)
+        for step, effort in enumerate(efforts):
+            states = walk.send(effort.repeat(particles, axis=1))[: self.readings]
+            states = states.reshape(*shape[1:], particles)
+            mean[step], variance[step] = states.mean(axis=2), states.var(axis=2)
+        return mean, np.sqrt(variance + self.sensor_sd[: self.readings] ** 2)
+
+    def forecast(
+        self, state: np.ndarray, efforts: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd of `state` and the readings that follow it under `efforts` (actions,
+        steps). The system begins at rest, with no effort on its way."""
+        start = np.pad(state, (0, len(self.memory.positions)))[:, None]
+        arriving = np.hstack([np.tile(self.memory.rest, self.memory.delay), efforts])
+        mean, sd = self.follow(start, arriving.T[: efforts.shape[1], :, None], rng, particles=256)
+        return np.vstack([state, mean[..., 0]]), np.vstack([0 * state, sd[..., 0]])
 
     def _inputs(self, states: Array, efforts: Array) -> tuple[Array, Array]:
         """The GPs' inputs and prior means."""

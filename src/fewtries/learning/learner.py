@@ -133,7 +133,7 @@ class Learner:
             )
         efforts = self.problem.action.normalise(actions.T)
         with numerics():
-            return self._model().forecast(state, efforts, self._rng(FORECAST))
+            return self.model.forecast(state, efforts, self._rng(FORECAST))
 
     def landings(self, goals: Any = (), n: int = 1024) -> np.ndarray:
         """For a one-shot problem: `n` rows of the state at the event, as the model expects them
@@ -145,7 +145,7 @@ class Learner:
         states = np.zeros((len(problem.state), count(n, "n")))
         states[list(problem.state.indices(problem.goals))] = np.reshape(goals, (-1, 1))
         with numerics():
-            paths = self._model().paths(states, np.tile(efforts, n), self._rng(FORECAST))
+            paths = self.model.paths(states, np.tile(efforts, n), self._rng(FORECAST))
         return problem.event.state(paths).T
 
     def drop(self, number: int) -> None:
@@ -206,12 +206,12 @@ class Learner:
     @property
     def delay(self) -> int:
         """How many steps an action takes to arrive, as given or found."""
-        return self._kind.memory(self._model()).delay
+        return self._kind.memory(self.model).delay
 
     @property
     def positions(self) -> list[str]:
         """The states whose speed is estimated, as given or found."""
-        return [self.problem.state.names[i] for i in self._kind.memory(self._model()).positions]
+        return [self.problem.state.names[i] for i in self._kind.memory(self.model).positions]
 
     def close(self) -> None:
         """Let other processes open the run."""
@@ -230,7 +230,7 @@ class Learner:
     def _solve(self) -> Solution:
         if solution := self._solution():
             return solution
-        dynamics, latest = self._model(), self._run.latest
+        dynamics, latest = self.model, self._run.latest
         start = latest.policy if latest else self._initial
         with numerics():
             worst, rng = self._extremes()[1], self._rng(SEARCH)
@@ -244,7 +244,9 @@ class Learner:
     def _has_data(self) -> bool:
         return any(map(self._kind.teaches, self.trials))
 
-    def _model(self) -> Any:
+    @property
+    def model(self) -> Any:
+        """The fit to all trials: a `dynamics.Dynamics`, or for one shot a `dynamics.Shots`."""
         if self._fitted is None or self._fitted[0] != self._run.kept:
             if not self._has_data():
                 raise InputError(
