@@ -34,6 +34,9 @@ class Memory:
     def size(self) -> int:
         return 2 * len(self.positions) + self.delay * len(self.rest)
 
+    def resembles(self, other: "Memory") -> bool:
+        return (self.positions, self.delay) == (other.positions, other.delay)
+
     def start(self, readings: np.ndarray) -> np.ndarray:
         """What is held when an episode begins, at rest."""
         last = readings[list(self.positions)]

@@ -2,6 +2,8 @@
 
 from math import inf, pi
 
+import numpy as np
+
 from fewtries.core import Array, namespace, sin
 from fewtries.trees import static, tree
 
@@ -47,12 +49,29 @@ class Well:
         """
         if self.shape == "obstacle":
             return self(states, actions)
+        distance = self._unwound(states, actions, first)
+        return self.weight * (
+            distance if self.shape == "quadratic" else namespace(states).sqrt(1 + distance)
+        )
+
+    def bends(self, states: Array, actions: Array, first: Array) -> Array:
+        """For each state and action, the curvature of a parabola that touches the guide from above."""
+        distance = self._unwound(states, actions, first)[..., None, :]
+        steepness = (
+            2 + 0 * distance
+            if self.shape == "quadratic"
+            else 1 / namespace(states).sqrt(1 + distance)
+        )
+        places = np.eye(states.shape[-2] + actions.shape[-2])[:, list(self.rows)]
+        return self.weight * steepness * (places @ self.width**-2)[:, None]
+
+    def _unwound(self, states: Array, actions: Array, first: Array) -> Array:
         xp, distance, at_first = namespace(states), 0, self.errors(first, actions)
         for i, (row, error) in enumerate(zip(self.rows, self.errors(states, actions), strict=True)):
             if row in self.angles:
                 error = xp.abs(error - 2 * pi * xp.floor(at_first[i] / (2 * pi)) - pi) - pi
             distance += (error / self.width[i]) ** 2
-        return self.weight * (distance if self.shape == "quadratic" else xp.sqrt(1 + distance))
+        return distance
 
 
 @tree
@@ -68,6 +87,9 @@ class Mixture:
 
     def guide(self, states: Array, actions: Array, first: Array) -> Array:
         return sum(well.guide(states, actions, first) for well in self.wells)
+
+    def bends(self, states: Array, actions: Array, first: Array) -> Array:
+        return sum(well.bends(states, actions, first) for well in self.wells)
 
     def intrusions(self, states: Array, actions: Array) -> list[Array]:
         xp, obstacles = namespace(states), [w for w in self.wells if w.shape == "obstacle"]

@@ -21,10 +21,14 @@ class Windows:
     times: np.ndarray  # (steps + 1, windows): columns of the series
 
     @classmethod
-    def of(cls, problem: Problem, trials: Sequence[Trial], steps: int, delay: int, most: int) -> Self:
+    def of(
+        cls, problem: Problem, trials: Sequence[Trial], steps: int, delay: int, most: int
+    ) -> Self:
         """Up to `most` evenly spread windows with all their readings and actions."""
         series = Series.of(problem, trials)
-        sound = complete(np.vstack([series.moves, series.delayed(max(delay, LATEST)), series.efforts]))
+        sound = complete(
+            np.vstack([series.moves, series.delayed(max(delay, LATEST)), series.efforts])
+        )
         total = np.append(0, np.cumsum(sound))
         firsts = np.flatnonzero(total[steps:] - total[:-steps] == steps)
         firsts = firsts[np.linspace(0, len(firsts) - 1, min(most, len(firsts))).astype(int)]

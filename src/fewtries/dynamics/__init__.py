@@ -6,7 +6,7 @@ from fewtries.dynamics.model import Dynamics, Noise
 from fewtries.dynamics.priors import KERNELS, Physics
 from fewtries.dynamics.release import GAINS, Launch, Slips
 from fewtries.dynamics.shots import Shots
-from fewtries.dynamics.structure import find_structure
+from fewtries.dynamics.structure import find_mechanics, find_structure
 from fewtries.dynamics.transitions import Transitions
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Shots",
     "Slips",
     "Transitions",
+    "find_mechanics",
     "find_structure",
     "fit_dynamics",
 ]

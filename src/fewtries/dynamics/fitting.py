@@ -7,6 +7,7 @@ import numpy as np
 
 from fewtries import gp
 from fewtries.core import Encoder, Memory, Problem, wrap
+from fewtries.dynamics.mechanics import Mechanics
 from fewtries.dynamics.model import Dynamics, Known
 from fewtries.dynamics.priors import Physics, prior
 from fewtries.dynamics.transitions import Transitions
@@ -21,6 +22,7 @@ def fit_dynamics(
     inducing: int,
     chosen: Mapping[str, Sequence[str]],
     physics: Physics | None,
+    mechanics: Mechanics | None = None,
 ) -> Dynamics:
     """`chosen` may name, for a state, the only states and actions that its change depends on."""
     space, size = problem.state, len(data.states)
@@ -37,6 +39,8 @@ def fit_dynamics(
     if physics:
         basis, nominal = map(np.array, physics(data.states, data.efforts))
         nominal[list(space.angle_indices)] = wrap(nominal[list(space.angle_indices)])
+    if mechanics:
+        data = replace(data, changes=data.changes - mechanics.change(data.states, data.efforts))
     basis_encoder, changes = Encoder.fit(basis, ()), data.changes - nominal
     scales = np.sqrt(np.mean(changes[modelled] ** 2, axis=1))
     scales = np.maximum(scales, 1e-6 * np.abs(nominal[modelled]).max(axis=1))
@@ -47,22 +51,27 @@ def fit_dynamics(
         efforts = data.blurred if i in hidden.values() else data.efforts
         inputs = np.vstack([features, efforts, basis_features]).T
         used = np.isin(sources, list(chosen.get(names[i], everything)))
-        posterior, noise, residuals[i] = gp.regress(
+        posterior, noise, errors = gp.regress(
             prior(kernel, used, len(basis)), inputs, changes[i] / (scale or 1), inducing
         )
         posteriors.append(posterior)
-        variances[i] = noise * scale**2
+        variances[i], residuals[i] = noise * scale**2, errors * scale
 
     drift, bias = np.zeros((size, size)), np.zeros((size, 1))
     mixing = np.eye(size)[:, modelled] * scales
     for position, speed in {**speeds, **hidden}.items():
+        trapezoid = np.array([0, 0 if mechanics else problem.dt, problem.dt / 2])
         rule, residuals[position] = _integrator(
-            data, position, speed, problem.dt, position in speeds
+            data, position, speed, trapezoid, position in speeds
         )
         bias[position], drift[position, speed] = rule[:2]
         mixing[position] = rule[2] * mixing[speed]
         variances[position] = np.mean(residuals[position] ** 2)
 
+    if mechanics:  # Its large errors are those of the wildest steps, which a policy will avoid.
+        limits = 3 * np.median(np.abs(residuals), axis=1, keepdims=True) / 0.6745
+        residuals = np.clip(residuals, -limits, limits)
+        variances = np.mean(residuals**2, axis=1)
     sensor = variances * _sensor_share(residuals, data.times)
     process, blend = variances - 2 * sensor, memory.blend.copy()
     for k, (position, speed) in enumerate(hidden.items()):
@@ -83,11 +92,12 @@ def fit_dynamics(
         *np.sqrt([process, sensor])[..., None],
         memory=replace(memory, blend=blend),
         known=physics and Known(physics, basis_encoder, selection),
+        mechanics=mechanics,
     )
 
 
 def _integrator(
-    data: Transitions, position: int, speed: int, dt: float, measured: bool
+    data: Transitions, position: int, speed: int, trapezoid: np.ndarray, measured: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """A position's change as weights on (1, speed, the speed's change), and the residuals.
 
@@ -95,7 +105,6 @@ def _integrator(
     another, as they do in other units than their position, or from a simulator with Euler steps.
     """
     terms = np.column_stack([np.ones(len(data)), data.states[speed], data.changes[speed]])
-    trapezoid = np.array([0, dt, dt / 2])
     residuals = data.changes[position] - terms @ trapezoid
     norms = np.linalg.norm(terms, axis=0)
     norms[norms == 0] = 1

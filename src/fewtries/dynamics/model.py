@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fewtries.core import Array, Encoder, Memory, namespace, times
+from fewtries.dynamics.mechanics import Mechanics
 from fewtries.dynamics.priors import Physics
 from fewtries.gp import Posterior
 from fewtries.trees import cast, take, tree
@@ -60,6 +61,7 @@ class Dynamics:
     sensor_sd: Array  # (states, 1)
     memory: Memory  # what a controller needs for this system
     known: Known | None
+    mechanics: Mechanics | None = None  # whose change is added; the GPs learn what it gets wrong
 
     @property
     def dtype(self) -> np.dtype:
@@ -96,6 +98,21 @@ class Dynamics:
     def advance(self, states: Array, outputs: Array) -> Array:
         return states + self.bias + times(self.drift, states) + times(self.mixing, outputs)
 
+    def mean_step(self, states: Array, efforts: Array) -> Array:
+        """The likeliest next states, (states, neighbours, n). The GPs are taken as linear between
+        each first neighbour and the others, which lie very near."""
+        flat = [array.reshape(len(array), -1) for array in (states, efforts)]
+        inputs = self._inputs(*flat)[0].reshape(-1, *states.shape[1:])
+        weights = self.posterior.mean.mT * jnp.ones(states.shape[2])
+        along = jax.vmap(Posterior.along, (0, None, 0))
+        values, slopes = along(self.posterior, inputs[:, 0], weights)
+        offsets = inputs - inputs[:, :1]
+        outputs = values[:, None] + sum(slopes[:, i, None] * row for i, row in enumerate(offsets))
+        moved = self.advance(flat[0], outputs.reshape(len(outputs), -1))
+        return (moved + self.mechanics.change(*flat) if self.mechanics else moved).reshape(
+            states.shape
+        )
+
     def noise(
         self, rng: np.random.Generator, steps: int, particles: int, dtype: np.dtype, lasting: bool
     ) -> Noise:
@@ -117,7 +134,7 @@ class Dynamics:
         self, states: np.ndarray, rng: np.random.Generator
     ) -> Generator[np.ndarray, np.ndarray, None]:
         """On NumPy, with all that the model doubts: send each step's arriving efforts, and get the
-        next states. The first `next` gives `states`, an even number of columns, with their noise."""
+        next states. The first `next` gives `states`, a multiple of 16 columns, with their noise."""
         posteriors = [take(self.posterior, i) for i in range(self.mixing.shape[1])]
 
         def normal(rows: int) -> np.ndarray:
@@ -127,13 +144,21 @@ class Dynamics:
         functions = [posterior.draw(normal(posterior.root.shape[1])) for posterior in posteriors]
         remainders = normal(len(posteriors))
         states = states + self.sensor_sd * normal(len(states))
+        mechanics = self.mechanics and self.mechanics.drawn(
+            normal(len(self.mechanics.root))[:, :16]
+        )
         while True:
-            inputs, means = self._inputs(states, (yield states))
+            efforts = yield states
+            inputs, means = self._inputs(states, efforts)
             outputs = [
                 posterior.along(inputs, weights)[0] + np.sqrt(posterior.remainder(inputs)) * draws
                 for posterior, weights, draws in zip(posteriors, functions, remainders, strict=True)
             ]
-            states = self.advance(states, np.array(outputs) + means)
+            moved = self.advance(states, np.array(outputs) + means)
+            if mechanics:  # Each drawn model takes every 16th column.
+                dealt = [x.reshape(len(x), -1, 16).transpose(2, 0, 1) for x in (states, efforts)]
+                moved += mechanics.change(*dealt).transpose(1, 2, 0).reshape(states.shape)
+            states = moved
             states += self.process_sd * normal(len(states))
 
     def follow(

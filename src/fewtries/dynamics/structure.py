@@ -1,4 +1,4 @@
-"""Finding an action delay and hidden speeds, by comparing quick regressions."""
+"""Finding an action delay, hidden speeds and rigid-body mechanics, by comparing quick regressions."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,13 @@ import numpy as np
 
 from fewtries.core import Encoder, Problem, Trial, complete
 from fewtries.core.problem import MAX_DELAY
-from fewtries.dynamics.transitions import Series, shift
+from fewtries.dynamics.identify import identify
+from fewtries.dynamics.mechanics import Mechanics
+from fewtries.dynamics.transitions import Series, Transitions, shift
 from fewtries.gp.posterior import spread
+
+MOST_JOINTS, MOST_STEPS = 3, 400
+TOLERANCE = 1.1
 
 
 def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int, ...], int]:
@@ -57,6 +62,54 @@ def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int
     return positions[best], delays[best]
 
 
+def find_mechanics(problem: Problem, data: Transitions) -> Mechanics | None:
+    """Lagrange's equations for the system, if they predict about as well as a quadratic regression."""
+    space, n = problem.state, len(problem.state.rates)
+    paired = set(problem.modelled) == set(space.rates.values()) and len(data.states) == len(space)
+    if not (
+        paired and n <= MOST_JOINTS and set(space.angles) & set(space.rates) and len(data) >= 20
+    ):
+        return None
+    positions, speeds = (list(space.indices(x)) for x in (space.rates, space.rates.values()))
+    moves, paces = data.changes[positions], (data.states + data.changes / 2)[speeds] * problem.dt
+    agree = np.sum((moves - paces) ** 2, axis=1) < 0.5 * np.sum(moves**2, axis=1)
+    if not (agree.all() and data.changes[speeds].any(axis=1).all()):
+        return None  # The speeds are in other units, or something never moves.
+    # Whole stretches, since the fit compares each step with the one before.
+    stretches = spread(np.arange(-(-len(data) // 20)), MOST_STEPS // 20)
+    chosen = np.isin(np.arange(len(data)) // 20, stretches)
+    data = Transitions(*[table[..., chosen] for table in vars(data).values()])
+    mechanics, changes = identify(problem, data), data.changes[speeds]
+    errors = changes - mechanics.change(data.states, data.efforts)[speeds]
+    inputs = np.vstack(
+        [
+            np.ones(len(data)),
+            Encoder.fit(data.states, space.angle_indices)(data.states),
+            data.efforts,
+        ]
+    )
+    rival = _left_out(changes, _terms(inputs))
+    ours, theirs = (np.mean(np.abs(each), axis=1) for each in (errors, rival))
+    return (
+        mechanics
+        if np.mean(np.log((ours + 1e-300) / (theirs + 1e-300))) < np.log(TOLERANCE)
+        else None
+    )
+
+
+def _terms(inputs: np.ndarray) -> np.ndarray:
+    """The products of `inputs`, if there are points enough for them."""
+    terms = (inputs[:, None] * inputs)[np.triu_indices(len(inputs))]
+    return terms if 1.5 * len(terms) < terms.shape[1] else inputs
+
+
+def _left_out(targets: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """A regression's error at each point, had that point been left out."""
+    solver = np.linalg.pinv(terms, rcond=1e-8)
+    leverage = np.sum(solver * terms.T, axis=1)
+    return (targets - targets @ solver @ terms) / np.maximum(1 - leverage, 1e-3)
+
+
 def _unit(rows: np.ndarray) -> np.ndarray:
     centred = rows - rows.mean(axis=1, keepdims=True)
     return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + np.finfo(float).tiny)
@@ -67,9 +120,7 @@ def _unexplained(
 ) -> np.ndarray:
     """The share of each target's variance that a fit leaves: linear in `more`, and quadratic in
     the features and efforts as far as the number of points allows."""
-    inputs = np.vstack([np.ones(targets.shape[1]), features, efforts])
-    terms = (inputs[:, None] * inputs)[np.triu_indices(len(inputs))]
-    terms = np.vstack([terms if 1.5 * len(terms) < terms.shape[1] else inputs, more])
+    terms = np.vstack([_terms(np.vstack([np.ones(targets.shape[1]), features, efforts])), more])
     terms, targets = _unit(terms), _unit(targets)
     residuals = targets - np.linalg.lstsq(terms.T, targets.T, rcond=1e-8)[0].T @ terms
     return np.sum(residuals**2, axis=1) + 1e-6

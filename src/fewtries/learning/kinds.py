@@ -3,13 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fewtries.core import Encoder, InputError, Memory, Problem, Trial, complete, numbers
 from fewtries.costs import locate, step_costs
-from fewtries.dynamics import Dynamics, Launch, Shots, Transitions, find_structure, fit_dynamics
+from fewtries.dynamics import (
+    Dynamics,
+    Launch,
+    Shots,
+    Transitions,
+    find_mechanics,
+    find_structure,
+    fit_dynamics,
+)
 from fewtries.dynamics.arcs import arc_of
 from fewtries.learning.recipes import Recipe, numerics
 from fewtries.policies import NETWORKS, Controller, Policy
@@ -40,7 +49,8 @@ class Kind(ABC):
         """How many steps a missing reading keeps from the model."""
 
     @abstractmethod
-    def fit(self, trials: Sequence[Trial]) -> Any: ...
+    def fit(self, trials: Sequence[Trial], plain: bool = False) -> Any:
+        """The model. A `plain` one has GPs alone."""
 
     @abstractmethod
     def memory(self, model: Any) -> Memory:
@@ -83,7 +93,10 @@ class Kind(ABC):
         incumbents = [replace(policy, memory=memory) for policy in usable]
         objective = Objective.of(problem, self.cost, worst, encoder.scale)
         dtype = np.dtype(recipe.precision)
-        return self.brief_type(problem, trials, model, objective, incumbents, newcomer, rng, dtype)
+        last = start if start and start.memory.resembles(memory) else None
+        plain = partial(self.fit, trials, plain=True) if getattr(model, "mechanics", None) else None
+        given = problem, trials, model, objective, incumbents, newcomer, rng, dtype
+        return self.brief_type(*given, last, recipe.policy == "rbf", plain)
 
     def _near(self, seen: np.ndarray, encoder: Encoder, rng: np.random.Generator) -> np.ndarray:
         return seen + encoder.scale * rng.normal(0, 0.3, seen.shape)
@@ -103,7 +116,7 @@ class Stepwise(Kind):
     def left_out(self, trial: Trial) -> int:
         return len(trial) - len(Transitions.of(self.problem, [trial]))
 
-    def fit(self, trials: Sequence[Trial]) -> Dynamics:
+    def fit(self, trials: Sequence[Trial], plain: bool = False) -> Dynamics:
         problem, recipe = self.problem, self.recipe
         with numerics():
             structure = ((), 0) if recipe.search == "moments" else find_structure(problem, trials)
@@ -112,7 +125,9 @@ class Stepwise(Kind):
                 Memory.of(problem, *structure),
             )
             parts = recipe.kernel, recipe.inducing, recipe.inputs, recipe.physics(problem)
-            return fit_dynamics(problem, data, memory, *parts)
+            free = recipe.search == "race" and not (plain or recipe.inputs or parts[-1])
+            mechanics = find_mechanics(problem, data) if free else None
+            return fit_dynamics(problem, data, memory, *parts, mechanics)
 
     def memory(self, model: Dynamics) -> Memory:
         return model.memory
@@ -151,7 +166,7 @@ class OneShot(Kind):
         read = complete(trial.states.T[list(self.problem.state.indices(self.problem.measured))])
         return int(np.sum(~np.trim_zeros(read))) if self.teaches(trial) else len(trial)
 
-    def fit(self, trials: Sequence[Trial]) -> Shots:
+    def fit(self, trials: Sequence[Trial], plain: bool = False) -> Shots:
         recipe = self.recipe
         with numerics():
             return Shots.fit(self.problem, trials, recipe.kernel, recipe.inducing, recipe.release)

@@ -11,9 +11,11 @@ import numpy as np
 from fewtries.core import Encoder, Memory, Problem, Range, Trial
 from fewtries.core.problem import NamedCost
 from fewtries.policies import NETWORKS, Policy
+from fewtries.policies.networks import Path
 from fewtries.search import Forecast
 
 Arrays = Mapping[str, np.ndarray]
+STORED = {**NETWORKS, "path": Path}
 
 
 def describe(problem: Problem) -> dict[str, Any]:
@@ -50,12 +52,12 @@ def trial_of(arrays: Arrays, prefix: str = "") -> Trial:
 
 
 def policy_arrays(policy: Policy) -> dict[str, Any]:
-    kind = next(name for name, network in NETWORKS.items() if type(policy.network) is network)
+    kind = next(name for name, network in STORED.items() if type(policy.network) is network)
     return {"kind": kind, **named_arrays("policy", policy)}
 
 
 def policy_of(arrays: Arrays) -> Policy:
-    classes = {"encoder": Encoder, "network": NETWORKS[str(arrays["kind"])], "memory": Memory}
+    classes = {"encoder": Encoder, "network": STORED[str(arrays["kind"])], "memory": Memory}
     parts = {name: _rebuilt(f"policy.{name}", cls, arrays) for name, cls in classes.items()}
     return Policy(**parts, squash=str(arrays["policy.squash"]))
 

@@ -22,7 +22,9 @@ def read_arrays(path: Path) -> Table:
             with np.load(path, allow_pickle=False) as stored:
                 arrays = _flattened(dict(stored))
     except NotImplementedError:
-        raise InputError("This is a MATLAB 7.3 file. Save it again with save(..., '-v7').") from None
+        raise InputError(
+            "This is a MATLAB 7.3 file. Save it again with save(..., '-v7')."
+        ) from None
     except (ValueError, TypeError, EOFError, IndexError, BadZipFile, MatReadError) as error:
         raise InputError(f"The file cannot be read ({error}). Save plain numeric arrays.") from None
     rows = next((array.size for name, array in arrays.items() if is_time(name)), None)
@@ -31,7 +33,11 @@ def read_arrays(path: Path) -> Table:
     for name, array in arrays.items():
         array = array if len(array) in (rows, rows - 1) else array.T
         if len(array) in (rows, rows - 1):  # There may be no action after the last state.
-            parts = {f"{name}[{i}]": part for i, part in enumerate(array.T)} if array.ndim > 1 else {name: array}
+            parts = (
+                {f"{name}[{i}]": part for i, part in enumerate(array.T)}
+                if array.ndim > 1
+                else {name: array}
+            )
             columns |= {key: pd.Series(part) for key, part in parts.items()}
     return Table(list(columns), pd.DataFrame(columns))
 
@@ -45,6 +51,10 @@ def _flattened(contents: dict) -> dict[str, np.ndarray]:
         if isinstance(value, dict):
             prefix = f"{name}." * (len(contents) > 1)
             arrays |= {prefix + key: array for key, array in _flattened(value).items()}
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.squeeze().ndim in (1, 2):
+        elif (
+            isinstance(value, np.ndarray)
+            and value.dtype.kind in "biuf"
+            and value.squeeze().ndim in (1, 2)
+        ):
             arrays[name] = value.squeeze()
     return arrays

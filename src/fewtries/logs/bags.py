@@ -30,7 +30,9 @@ def opened(path: Path) -> Iterator[Any]:
         with highlevel.AnyReader([path], default_typestore=store) as reader:
             yield reader
     except (*damage,) as error:
-        raise InputError(f"The bag cannot be read ({error}) Reindex it, or record it again.") from None
+        raise InputError(
+            f"The bag cannot be read ({error}) Reindex it, or record it again."
+        ) from None
 
 
 def stamp(message: Any) -> int:
@@ -46,9 +48,14 @@ class Bag:
         self._path, self._topics = path, {}
         with opened(path) as reader:
             for connection in reader.connections:
-                if "Image" not in connection.msgtype and connection.msgtype in reader.typestore.types:
+                if (
+                    "Image" not in connection.msgtype
+                    and connection.msgtype in reader.typestore.types
+                ):
                     for _, _, raw in reader.messages([connection]):
-                        fields = _fields(reader.deserialize(raw, connection.msgtype), connection.topic)
+                        fields = _fields(
+                            reader.deserialize(raw, connection.msgtype), connection.topic
+                        )
                         self._topics |= dict.fromkeys(dict(fields), connection.topic)
                         break
         self.names = list(self._topics)
@@ -57,17 +64,23 @@ class Bag:
         """Times are the headers' if every message has one, and else those of recording."""
         topics, rows = {self._topics[c] for c in columns}, {column: [] for column in columns}
         with opened(self._path) as reader:
-            for connection, recorded, raw in reader.messages([c for c in reader.connections if c.topic in topics]):
+            for connection, recorded, raw in reader.messages(
+                [c for c in reader.connections if c.topic in topics]
+            ):
                 message = reader.deserialize(raw, connection.msgtype)
                 for name, value in _fields(message, connection.topic, columns):
                     rows[name].append((stamp(message), recorded, value))
         which = 0 if all(row[0] for column in rows.values() for row in column) else 1
         origin = min(column[0][which] for column in rows.values())
-        tables = [np.array([((row[which] - origin) / 1e9, row[2]) for row in rows[c]]) for c in columns]
+        tables = [
+            np.array([((row[which] - origin) / 1e9, row[2]) for row in rows[c]]) for c in columns
+        ]
         return [[Signal.of(*table.T) for table in tables]]
 
 
-def _fields(value: Any, name: str, only: Sequence[str] | None = None) -> Iterator[tuple[str, float]]:
+def _fields(
+    value: Any, name: str, only: Sequence[str] | None = None
+) -> Iterator[tuple[str, float]]:
     if only is not None and not any(column.startswith(name) for column in only):
         return
     if isinstance(value, int | float | np.number):
@@ -81,7 +94,9 @@ def _fields(value: Any, name: str, only: Sequence[str] | None = None) -> Iterato
         for key, item in vars(value).items():
             if key in ("header", "layout") or key.isupper() or key.endswith("covariance"):
                 continue
-            if isinstance(labels, list) and isinstance(item, np.ndarray):  # A JointState's order may vary.
+            if isinstance(labels, list) and isinstance(
+                item, np.ndarray
+            ):  # A JointState's order may vary.
                 for label, number in zip(labels, item, strict=False):
                     yield from _fields(number, f"{name}.{key}.{label}", only)
             else:

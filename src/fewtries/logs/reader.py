@@ -33,7 +33,10 @@ def read_log(
     and a factor. `time` names the column of times and `time_unit` its unit; a table without one
     needs its `rate` in Hz. A speed in `rates` that was not logged is estimated.
     """
-    path, clock = Path(path).expanduser(), Clock(time, time_unit, rate and number(rate, "rate", above=0))
+    path, clock = (
+        Path(path).expanduser(),
+        Clock(time, time_unit, rate and number(rate, "rate", above=0)),
+    )
     try:
         source = _open(path)
         chosen = _choose(problem, source.names, columns or {})
@@ -45,7 +48,9 @@ def read_log(
             }
             trials += _trials(problem, signals)
         if not trials:
-            raise InputError(f"It holds no whole step of {problem.dt:g} s. Check the unit of its times.")
+            raise InputError(
+                f"It holds no whole step of {problem.dt:g} s. Check the unit of its times."
+            )
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     return trials
@@ -56,10 +61,16 @@ def _open(path: Path) -> Any:
     if is_bag(path):
         return Bag(path)
     if size > MAX_BYTES:
-        raise InputError(f"It has {size / 1e6:,.0f} MB, and the limit is {MAX_BYTES / 1e6:.0f} MB. Split it.")
+        raise InputError(
+            f"It has {size / 1e6:,.0f} MB, and the limit is {MAX_BYTES / 1e6:.0f} MB. Split it."
+        )
     from fewtries.logs import arrays, text  # pandas is slow to import.
 
-    return arrays.read_arrays(path) if path.suffix.lower() in (".npz", ".mat") else text.read_text(path)
+    return (
+        arrays.read_arrays(path)
+        if path.suffix.lower() in (".npz", ".mat")
+        else text.read_text(path)
+    )
 
 
 def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple[str, float]]:
@@ -69,11 +80,16 @@ def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple
     if not isinstance(columns, Mapping):
         raise InputError("columns must map names to columns, as in {'theta': 'position'}.")
     check_names(columns, names, "name in columns")
-    optional = {*space.rates.values(), *([*problem.goals, *problem.action.names] if problem.shot else [])}
+    optional = {
+        *space.rates.values(),
+        *([*problem.goals, *problem.action.names] if problem.shot else []),
+    }
     turning = {*space.angles, *[space.rates.get(angle) for angle in space.angles]}
     for name in names:
         given = columns.get(name, name)
-        wanted, factor = given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
+        wanted, factor = (
+            given if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
+        )
         if column := find(str(wanted), found, partly=name in columns):
             degrees = name in turning and unit(column).startswith(("deg", "°"))
             usual = np.pi / 180 if degrees else 1.0
@@ -87,7 +103,10 @@ def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple
 
 
 def _trials(problem: Problem, signals: dict[str, Signal]) -> list[Trial]:
-    dt, sensed = problem.dt, [n for n in problem.state.names if n in signals and n not in problem.goals]
+    dt, sensed = (
+        problem.dt,
+        [n for n in problem.state.names if n in signals and n not in problem.goals],
+    )
     for name in sensed:
         signal = signals[name]
         known = signal.known
@@ -101,12 +120,17 @@ def _trials(problem: Problem, signals: dict[str, Signal]) -> list[Trial]:
             values[np.isfinite(values)] = np.unwrap(known.values)
             signals[name] = Signal(signal.times, values)
     times = signals[sensed[0]].times
-    first, last = max(signals[n].times[0] for n in sensed), min(signals[n].times[-1] for n in sensed)
+    first, last = (
+        max(signals[n].times[0] for n in sensed),
+        min(signals[n].times[-1] for n in sensed),
+    )
     times = times[(first <= times) & (times <= last)]
     trials = []
     for part in np.split(times, np.flatnonzero(np.diff(times) > GAP * dt) + 1):
         if len(part) and len(grid := _grid(part, dt)) > 1:
-            near = {name: signal.within(part[0] - dt, part[-1] + dt) for name, signal in signals.items()}
+            near = {
+                name: signal.within(part[0] - dt, part[-1] + dt) for name, signal in signals.items()
+            }
             trials.append(_resampled(problem, near, grid))
     return trials
 
@@ -132,5 +156,7 @@ def _resampled(problem: Problem, signals: dict[str, Signal], grid: np.ndarray) -
             table[name], slopes = signal.sampled(grid, dt)
             if name in space.rates and space.rates[name] not in signals:
                 table[space.rates[name]] = slopes
-    states, actions = (np.column_stack([table[n] for n in s.names]) for s in (space, problem.action))
+    states, actions = (
+        np.column_stack([table[n] for n in s.names]) for s in (space, problem.action)
+    )
     return Trial(states, actions[:-1])

@@ -62,7 +62,7 @@ class Signal:
             sampled = np.where(close, sampled, np.where(bridged, between, np.nan))
         slopes = np.gradient(sampled, dt)
         if self.known.spacing < dt / 5:
-            fitted, steep, misfit = _parabolas(times, values, grid, dt)
+            fitted, steep, misfit = _lines(times, values, grid, dt)
             # Smoothing is for noise alone. A clean signal would lose its corners.
             noise = np.sqrt(np.mean(np.diff(values, 3) ** 2) / 20)
             sampled = np.where(np.isfinite(fitted) & (misfit < 3 * noise), fitted, sampled)
@@ -75,30 +75,36 @@ class Signal:
             return np.full(len(grid) - 1, np.nan)
         slack = 1e-3 * (grid[1] - grid[0])
         times = np.append(self.times, max(self.times[-1], grid[-1]) + 1)
-        first, last = (np.searchsorted(times, ends) - 1 for ends in (grid[:-1] + slack, grid[1:] - slack))
+        first, last = (
+            np.searchsorted(times, ends) - 1 for ends in (grid[:-1] + slack, grid[1:] - slack)
+        )
 
         def mean(values: np.ndarray) -> np.ndarray:
             total = np.append(0, np.cumsum(values * np.diff(times)))
             return np.diff(np.interp(grid, times, total)) / np.diff(grid)
 
-        means = np.where(mean(np.isnan(self.values)) < 0.01, mean(np.nan_to_num(self.values)), np.nan)
+        means = np.where(
+            mean(np.isnan(self.values)) < 0.01, mean(np.nan_to_num(self.values)), np.nan
+        )
         return np.where(first < 0, np.nan, np.where(first == last, self.values[first], means))
 
 
-def _parabolas(
+def _lines(
     times: np.ndarray, values: np.ndarray, grid: np.ndarray, dt: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The value and slope of a parabola through the readings nearest each grid time, and the
+    """The value and slope of a line through the readings nearest each grid time, and the
     readings' RMS distance from those."""
     bins = np.rint((times - grid[0]) / dt).astype(int)
     inside = (bins >= 0) & (bins < len(grid))
     bins, values = bins[inside], values[inside]
     offsets = (times[inside] - grid[bins]) / dt
-    terms = np.cumprod([np.ones_like(offsets), *[offsets] * 4], axis=0)
-    sums = np.array([np.bincount(bins, term, len(grid)) for term in (*terms, *terms[:3] * values)]).T
-    matrices = sums[:, np.add.outer(range(3), range(3))]
-    sound = (sums[:, 0] >= 4) & (np.abs(sums[:, 1]) < 0.15 * sums[:, 0])  # Readings on both sides.
-    weights = np.full((len(grid), 3), np.nan)
-    weights[sound] = np.linalg.solve(matrices[sound], sums[sound, 5:, None])[..., 0]
-    errors = (np.sum(weights[bins].T * terms[:3], axis=0) - values)[sound[bins]]
-    return weights[:, 0], weights[:, 1] / dt, np.sqrt(np.mean(errors**2)) if len(errors) else np.inf
+    count = np.maximum(np.bincount(bins, minlength=len(grid)), 1)
+    t, tt, y, ty = (
+        np.bincount(bins, term, len(grid)) / count
+        for term in (offsets, offsets**2, values, offsets * values)
+    )
+    sound = (count >= 4) & (np.abs(t) < 0.15)  # It has readings on both sides.
+    slopes = np.divide(ty - t * y, tt - t**2, out=np.full(len(grid), np.nan), where=sound)
+    fitted = y - slopes * t
+    errors = (fitted[bins] + slopes[bins] * offsets - values)[sound[bins]]
+    return fitted, slopes / dt, np.sqrt(np.mean(errors**2)) if len(errors) else np.inf

@@ -11,8 +11,29 @@ from fewtries.core import InputError, lookup
 from fewtries.logs.names import find, listed, unit, words
 from fewtries.logs.signals import Clock, Signal
 
-TIMES = {"t", "time", "times", "timestamp", "stamp", "datetime", "date", "elapsed", "secs", "seconds"}
-SECONDS = {"s": 1, "sec": 1, "secs": 1, "seconds": 1, "min": 60, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
+TIMES = {
+    "t",
+    "time",
+    "times",
+    "timestamp",
+    "stamp",
+    "datetime",
+    "date",
+    "elapsed",
+    "secs",
+    "seconds",
+}
+SECONDS = {
+    "s": 1,
+    "sec": 1,
+    "secs": 1,
+    "seconds": 1,
+    "min": 60,
+    "ms": 1e-3,
+    "us": 1e-6,
+    "μs": 1e-6,
+    "ns": 1e-9,
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +83,11 @@ class Table:
             found = [n for n in self.names if is_time(n) and not clock.rate]
         if not found and not clock.column and (rate := clock.rate or self.rate):
             frames = find("frame", self.names)
-            return (self._parsed(self._column(frames)).to_numpy(float) if frames else np.arange(len(self.frame))) / rate
+            return (
+                self._parsed(self._column(frames)).to_numpy(float)
+                if frames
+                else np.arange(len(self.frame))
+            ) / rate
         if not found:
             raise InputError(
                 f"There is no column of times. The columns are {listed(self.names)}. Name it with "
@@ -70,7 +95,11 @@ class Table:
             )
         column = self._column(name := min(found, key=lambda n: words(n)[0] == "date"))
         if self._parsed(column.dropna().iloc[:20]).notna().mean() < 0.5:
-            days = [self._column(n).astype(str) + " " for n in found if n != name and words(n) == ["date"]]
+            days = [
+                self._column(n).astype(str) + " "
+                for n in found
+                if n != name and words(n) == ["date"]
+            ]
             return _dates(days[0] + column.astype(str) if days else column.astype(str))
         values = self._parsed(column)
         stated = clock.unit or unit(name) or next((w for w in words(name) if w in SECONDS), None)
@@ -82,7 +111,11 @@ class Table:
 
 def is_time(name: str) -> bool:
     parts = words(name)
-    return bool(parts) and parts[0] in TIMES and set(parts[1:]) <= {*TIMES, *SECONDS, "utc", *words(unit(name))}
+    return (
+        bool(parts)
+        and parts[0] in TIMES
+        and set(parts[1:]) <= {*TIMES, *SECONDS, "utc", *words(unit(name))}
+    )
 
 
 def _dates(text: pd.Series) -> np.ndarray:
@@ -112,5 +145,3 @@ def _takes(times: np.ndarray) -> list[np.ndarray]:
             middle = min(np.median(before), np.median(after))
             cuts += [back] if max(before[1], after[1]) <= middle else []
     return np.split(np.arange(len(times)), cuts if len(cuts) * 10 > len(backs) else [])
-
-

@@ -31,9 +31,12 @@ def read_text(path: Path) -> Table:
         raise InputError(
             f"The header has {len(names)} names but the rows have {fields} fields, so it is not "
             f"clear which is which. Edit the header so that it names each field once."
-            + " A decimal comma needs another separator." * (fields > len(names))
+            + " A decimal comma needs another separator."
+            * (fields > len(names))
         )
-    commas = any(re.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?", cell, re.I) for row in data for cell in row)
+    commas = any(
+        re.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?", cell, re.I) for row in data for cell in row
+    )
     try:
         frame = pd.read_csv(
             path,
@@ -96,7 +99,9 @@ def _header(rows: list[list[str]]) -> tuple[list[str], float | None]:
     units = []
     if len(block) > 1 and len(block[1]) > 1 and all(UNITS.fullmatch(c) for c in block[0] if c):
         units = block.pop(0)
-    names = block[0] + [""] * (max(len(row) for row in block if not row[0] or row is block[0]) - len(block[0]))
+    names = block[0] + [""] * (
+        max(len(row) for row in block if not row[0] or row is block[0]) - len(block[0])
+    )
     repeated = [len(set(names)) < len(names) and not is_time(name) for name in names]
     for row in block[1:]:  # Motion capture names a marker above its X, Y and Z.
         group = ""

@@ -168,4 +168,20 @@ class MLP:
         return weights @ _thinned(active, dropout), paths @ _thinned(1 - active**2, dropout)
 
 
+@tree
+class Path:
+    """The linear law of the nearest point on a planned path. Only the planner makes one."""
+
+    points: Array  # (steps, features)
+    gains: Array  # (steps, actions, 1 + features); the bias comes first
+
+    def bind(self) -> Law:
+        return Partial(Path._law, self)
+
+    def _law(self, features: Array, dropout: Dropout | None) -> tuple[Array, Array]:
+        closeness = self.points @ features - (self.points**2).sum(axis=1, keepdims=True) / 2
+        gains = self.gains[closeness.argmax(axis=0)].transpose(1, 2, 0)
+        return gains[:, 0] + (gains[:, 1:] * features).sum(axis=1), gains[:, 1:]
+
+
 NETWORKS: dict[str, type[Network]] = {"rbf": RBF, "linear": Linear, "pure-rbf": PureRBF, "mlp": MLP}

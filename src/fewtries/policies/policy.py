@@ -17,6 +17,7 @@ HARMONICS, SHARES = np.array([1.0, 3.0]), np.array([9 / 8, 1 / 8])
 
 SQUASHES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "tanh": np.tanh,
+    "clip": lambda outputs: np.minimum(np.maximum(outputs, -1), 1),
     "sine": lambda outputs: np.sin(outputs[..., None] * HARMONICS) @ SHARES,
 }
 

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from math import nan
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -36,6 +37,16 @@ class Brief(ABC, Generic[Model]):
     newcomer: Callable[[], Policy]  # a random one
     rng: np.random.Generator
     dtype: np.dtype  # of rollouts
+    last: Policy | None = None  # the policy that was tried last, of whatever kind
+    may_plan: bool = False  # whether the recipe leaves the kind of policy open
+    plain: Callable[[], Model] | None = None  # makes a model that particles can run on, if needed
+    trace: list[tuple[float, ...]] = field(default_factory=list)
+
+    def note(
+        self, step: int, cost: float, rate: float = nan, dropout: float = nan, signal: float = nan
+    ) -> None:
+        """Record how the search is going, for the report."""
+        self.trace.append((step, cost, rate, dropout, signal))
 
     @property
     @abstractmethod
@@ -79,13 +90,13 @@ class StepBrief(Brief[Dynamics]):
 
     def scenarios(self, n: int, lasting: bool) -> Scenarios:
         problem, memory, rng = self.problem, self.dynamics.memory, self.rng
-        starts = np.pad(self._starts(n), [(0, len(memory.positions)), (0, 0)])
+        starts = np.pad(self.starts(n), [(0, len(memory.positions)), (0, 0)])
         noise = self.dynamics.noise(rng, problem.steps, n, self.dtype, lasting)
         for row, path in problem.draw_goals(rng, n).items():
             starts[row], noise.process[:, row] = path[0], np.diff(path, axis=0)
         return Scenarios(np.vstack([starts, memory.start(starts)]), noise)
 
-    def _starts(self, n: int) -> np.ndarray:
+    def starts(self, n: int) -> np.ndarray:
         """First readings: from the problem's start, or else around the trials' own."""
         start, space = self.problem.start, self.problem.state
         normal = self.rng.standard_normal((len(space), n))

@@ -63,10 +63,11 @@ def heat(schedule: Schedule) -> Heat:
 
 def with_dropout(brief: Brief) -> tuple[Policy, Forecast]:
     runner, schedule, last = track(brief), Schedule(), None
-    for _ in range(LATER_STEPS if brief.incumbents else FIRST_STEPS):
+    for step in range(LATER_STEPS if brief.incumbents else FIRST_STEPS):
         (cost,) = runner.run(heat(schedule))
         if last is not None:
             schedule.observe(cost - last)
+        brief.note(step + 1, cost, schedule.rate, schedule.dropout, schedule.signal)
         if schedule.finished:
             break
         last = cost

@@ -45,6 +45,7 @@ def with_moments(brief: Brief) -> tuple[Policy, Forecast]:
     def descend(policy: Policy) -> tuple[float, Policy]:
         def cost(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             (value, _), gradient = jax.device_get(matched_cost(parameters, policy, *world))
+            brief.note(len(brief.trace) + 1, value)
             return (
                 (value, gradient)
                 if np.isfinite([value, *gradient]).all()
