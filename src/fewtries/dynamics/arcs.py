@@ -21,22 +21,22 @@ class Arc:
 
     @cached_property
     def curves(self) -> dict[int, Legendre]:
-        """For each measured state, the polynomial in steps of the least degree that fits."""
-        n, curves = len(self.steps), {}
-        for row in self.problem.state.indices(self.problem.measured):
-            values = self.readings[row]
-            fits = [Legendre.fit(self.steps, values, d) for d in range(2, min(n // 3, 6) + 1)]
-            misfits = [np.mean((fit(self.steps) - values) ** 2) + 1e-300 for fit in fits]
-            curves[row] = fits[np.argmin(n * np.log(misfits) + 20 * np.arange(len(fits)))]
-        return curves
+        """For each measured state, a cubic in steps. A freer curve would follow a tracker's errors."""
+        rows, degree = self.problem.state.indices(self.problem.measured), 2 + (len(self.steps) > 9)
+        return {row: Legendre.fit(self.steps, self.readings[row], degree) for row in rows}
 
     @cached_property
     def ending(self) -> np.ndarray | None:
         """The state at the event. The arc may be continued by half its length, so a ball that
         meets the rim, or that the bin hides, counts where it would have crossed."""
         (first, last), event = self.steps[[0, -1]], self.problem.event
-        path = self.at(np.arange(first, last + (last - first) / 2, 0.25)).T[..., None]
+        late = slice(-max(len(self.steps) * 2 // 3, 15), None)
+        tail = Arc(self.problem, self.steps[late], self.readings[:, late])
+        path = tail.at(np.arange(tail.steps[0], last + (last - first) / 2, 0.25)).T[..., None]
         return event.state(path)[:, 0] if event.crossings(path).any() else None
+
+    def until(self, step: int) -> "Arc":
+        return Arc(self.problem, self.steps[early := self.steps <= step], self.readings[:, early])
 
     def at(self, steps: np.ndarray) -> np.ndarray:
         """The smoothed states, (states, steps). Speeds are the slopes of their positions."""
@@ -66,12 +66,28 @@ def arc_of(problem: Problem, trial: Trial) -> Arc | None:
         readings[speed] = np.gradient(readings[position], steps * problem.dt)
     # The reading just before the event may show a graze already.
     end = np.append(problem.event.crossings(readings.T), [False, True]).argmax()
-    arcs = [
-        Arc(problem, steps[i], readings[:, i]) for i in _smooth(steps[:end], readings[rows, :end])
-    ]
+    steps, readings = steps[:end], readings[:, :end]
+    stretches = [_grown(steps, readings[rows], kept) for kept in _smooth(steps, readings[rows])]
+    arcs = [Arc(problem, steps[kept], readings[:, kept]) for kept in stretches]
     if not np.isfinite(trial.actions[0]).all():
         return max(arcs, key=lambda arc: len(arc.steps), default=None)
     return next((arc for arc in arcs if arc.ending is not None), None)
+
+
+def _grown(steps: np.ndarray, values: np.ndarray, stretch: np.ndarray) -> np.ndarray:
+    """The readings up to a stretch's end that lie on its curve. A run of strays may have cut it
+    short, or may hide in it."""
+    terms, kept = np.vander((steps - steps[stretch].mean()) / np.ptp(steps[stretch]), 4), stretch
+    for _ in range(6):
+        weights = terms @ np.linalg.pinv(terms[kept])
+        errors, leverage = np.abs(values[:, kept] @ weights.T - values), np.sum(weights**2, axis=1)
+        usual = np.median(errors[:, kept], axis=1) / 0.6745 + 3e-4 * np.ptp(values, axis=1)
+        agree = (errors <= 3.5 * np.outer(usual, np.sqrt(1 + leverage))).all(axis=0) & (
+            leverage < 50
+        )
+        if len(found := np.flatnonzero(agree[: stretch[-1] + 1])) >= SHORTEST:
+            kept = found
+    return kept
 
 
 def _smooth(steps: np.ndarray, values: np.ndarray) -> list[np.ndarray]:

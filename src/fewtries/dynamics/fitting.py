@@ -69,7 +69,7 @@ def fit_dynamics(
         variances[position] = np.mean(residuals[position] ** 2)
 
     if mechanics:  # Its large errors are those of the wildest steps, which a policy will avoid.
-        limits = 3 * np.median(np.abs(residuals), axis=1, keepdims=True) / 0.6745
+        limits = 2 * np.quantile(np.abs(residuals), 0.9, axis=1, keepdims=True)
         residuals = np.clip(residuals, -limits, limits)
         variances = np.mean(residuals**2, axis=1)
     sensor = variances * _sensor_share(residuals, data.times)

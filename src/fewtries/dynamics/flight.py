@@ -155,10 +155,12 @@ def _regress(
     chosen, misread = np.isin(owners, sample), block_diag(*[errors[i] for i in sample])
     together = owners[chosen, None] == owners[chosen]
     noises = gp.Fixed(np.array(1.0), lambda: misread), gp.Fixed(np.array(1e-3), lambda: together)
-    spreads = [gp.Fixed(np.array(sd), n.matrix) for sd, n in zip((0.5, 3.0), noises, strict=True)]
+    spreads = [gp.Fixed(np.array(sd), n.matrix) for sd, n in zip((2.0, 6.0), noises, strict=True)]
     median, sd = prior(kernel, np.ones(inputs.shape[1], bool), 0)
+    # Forces in flight are smooth, so the prior is firm. A loose one would learn a tracker's errors.
+    sd = jax.tree.map_with_path(lambda path, x: 0.3 * x if path[-1].name == "lengthscales" else x, sd)
     priors = gp.Sum((median, *noises)), gp.Sum((sd, *spreads))
-    fitted, white = gp.fit(*priors, inputs[chosen], targets[chosen], least=1e-8)
+    fitted, white = gp.fit(*priors, inputs[chosen], targets[chosen], least=1e-8, upward=0.3)
     _, misreading, gust = fitted.terms  # pyright: ignore[reportAttributeAccessIssue]
     blocks = [misreading.variance * e + gust.variance + white * np.eye(len(e)) for e in errors]
     posterior = gp.condition(fitted, blocks, inputs, targets, inducing)

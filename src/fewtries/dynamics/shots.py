@@ -1,6 +1,6 @@
 """The model of a one-shot problem: a release, and then a flight."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from fewtries.core import Problem, Trial, wrap
 from fewtries.dynamics.arcs import Arc, arc_of
-from fewtries.dynamics.flight import Flight, fit_flight
-from fewtries.dynamics.release import Assumed, Launch, Learned, Release
+from fewtries.dynamics.flight import Flight, Luck, fit_flight
+from fewtries.dynamics.release import Assumed, Launch, Learned, Release, Slips
 
 BATCH = 256
 """Launches are computed this many at a time, so that one compiled program serves any number."""
@@ -21,6 +21,7 @@ class Shots:
     flight: Flight
     release: Release
     firsts: np.ndarray  # (states, flights): each one's first state, as the model sees it
+    arcs: Sequence[Arc]
 
     @classmethod
     def fit(
@@ -38,22 +39,43 @@ class Shots:
         aimed = np.isfinite(efforts).all(axis=0)
         if release != "learned" or not aimed.any():
             return cls(
-                problem, flight, Assumed(problem, release.replace("learned", "none")), firsts
+                problem, flight, Assumed(problem, release.replace("learned", "none")), firsts, arcs
             )
         errors = firsts[:, aimed] - launched(problem, firsts[:, aimed], efforts[:, aimed])
         angles = list(problem.state.angle_indices)
         errors[angles] = wrap(errors[angles])
         # Noiseless sensors would leave every hypothesis too narrow.
         units = np.maximum(np.median(doubts[:, aimed], axis=1), np.abs(errors).min(axis=1) / 300)
-        return cls(problem, flight, Learned.fit(efforts[:, aimed], errors, units), firsts)
+        return cls(problem, flight, Learned.fit(efforts[:, aimed], errors, units), firsts, arcs)
+
+    def luck(self, rng: np.random.Generator, n: int) -> tuple[Luck, np.ndarray]:
+        """Luck for `n` flights, and how much to shift each one's first state by.
+
+        First states were traced back under the mean model. Under another they would have come out
+        otherwise, since the flights must still pass through their readings.
+        """
+        usual = sorted(self.arcs, key=lambda arc: arc.steps[-1])[len(self.arcs) // 2]
+        flight, steps, first = self.flight, usual.steps, self.firsts.mean(axis=1, keepdims=True)
+        luck, shifts = flight.luck(rng, n), np.zeros((len(first), n))
+        drifts = flight.fly(np.tile(first, n), luck, steps[-1])
+        drifts -= flight.fly(first, flight.luck(rng, 1, size=0), steps[-1])
+        for rows, solver in _solvers(flight, usual):
+            shifts[rows] = -solver @ drifts[steps, rows[0]]
+        return luck, shifts
+
+    def draw(self, rng: np.random.Generator, n: int) -> tuple[Slips, Luck]:
+        """All that is random in `n` shots."""
+        slips, (luck, shifts) = self.release.draw(rng, n), self.luck(rng, n)
+        slips.offsets[:, 0] += shifts * isinstance(self.release, Learned)
+        return slips, luck
 
     def paths(
         self, states: np.ndarray, efforts: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """A random flight, (steps + 1, states, n), for each column of goals and efforts."""
-        n = states.shape[1]
-        first = np.asarray(Launch.of(self.problem)(states, efforts, self.release.draw(rng, n)))
-        return self.flight.fly(first, self.flight.luck(rng, n), self.problem.steps)
+        slips, luck = self.draw(rng, states.shape[1])
+        first = np.asarray(Launch.of(self.problem)(states, efforts, slips))
+        return self.flight.fly(first, luck, self.problem.steps)
 
     def forecast(
         self, state: np.ndarray, efforts: np.ndarray, rng: np.random.Generator, particles: int = 512
@@ -79,16 +101,21 @@ def traced_back(
 
     Goals that an arc lacks take their `usual` values.
     """
-    problem, luck = arcs[0].problem, flight.luck(np.random.default_rng(0), len(arcs), size=0)
+    luck = flight.luck(np.random.default_rng(0), len(arcs), size=0)
     firsts = np.hstack([arc.at(arc.steps[:1]) for arc in arcs])
     firsts = np.where(np.isfinite(firsts), firsts, usual[:, None])
-    doubts = np.zeros_like(firsts)
-    for _ in range(5):  # Newton's method, with the slopes of a flight that no force acts on.
+    doubts, solvers = np.zeros_like(firsts), [list(_solvers(flight, arc)) for arc in arcs]
+    for _ in range(6):  # Newton's method, with the slopes of a flight that no force acts on.
         paths = flight.fly(firsts, luck, max(arc.steps[-1] for arc in arcs))
-        for row in problem.state.indices(problem.measured):
-            rows = [row, *np.flatnonzero(flight.drift[row])]
-            for k, arc in enumerate(arcs):
-                solver = np.linalg.pinv(np.vander(arc.steps * problem.dt, len(rows), True))
-                firsts[rows, k] += solver @ (arc.readings[row] - paths[arc.steps, row, k])
-                doubts[rows, k] = flight.sensor_sd[row] * np.linalg.norm(solver, axis=1)
+        for k, arc in enumerate(arcs):
+            for rows, solver in solvers[k]:
+                firsts[rows, k] += solver @ (arc.readings[rows[0]] - paths[arc.steps, rows[0], k])
+                doubts[rows, k] = flight.sensor_sd[rows[0]] * np.linalg.norm(solver, axis=1)
     return firsts, doubts
+
+
+def _solvers(flight: Flight, arc: Arc) -> Iterator[tuple[list[int], np.ndarray]]:
+    """For each measured state: its row and its speed's, and from readings to a line's two weights."""
+    for row in arc.problem.state.indices(arc.problem.measured):
+        rows = [row, *np.flatnonzero(flight.drift[row]).tolist()]
+        yield rows, np.linalg.pinv(np.vander(arc.steps * arc.problem.dt, len(rows), True))

@@ -11,8 +11,7 @@ from fewtries.dynamics.mechanics import Mechanics
 from fewtries.dynamics.transitions import Series, Transitions, shift
 from fewtries.gp.posterior import spread
 
-MOST_JOINTS, MOST_STEPS = 3, 400
-TOLERANCE = 1.1
+MOST_JOINTS, MOST_STEPS, STRETCH = 3, 400, 20
 
 
 def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int, ...], int]:
@@ -56,14 +55,15 @@ def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int
         return misfit, tuple(np.array(rows, int)[hidden].tolist())
 
     misfits, positions = zip(*map(judge, delays), strict=True)
-    best = int(np.argmin(misfits))
+    # Under feedback that repeats itself, some long delay may fit by chance.
+    best = int(np.argmin(np.array(misfits) + 0.1 * np.arange(len(delays))))
     # A delay must be likelier by e^30, and worth a quarter of a state's unexplained variance.
     best = best if misfits[0] - misfits[best] > max(60 / len(times), 0.3) else 0
     return positions[best], delays[best]
 
 
 def find_mechanics(problem: Problem, data: Transitions) -> Mechanics | None:
-    """Lagrange's equations for the system, if they predict about as well as a quadratic regression."""
+    """Lagrange's equations for the system, if they beat a quadratic regression."""
     space, n = problem.state, len(problem.state.rates)
     paired = set(problem.modelled) == set(space.rates.values()) and len(data.states) == len(space)
     if not (
@@ -75,26 +75,19 @@ def find_mechanics(problem: Problem, data: Transitions) -> Mechanics | None:
     agree = np.sum((moves - paces) ** 2, axis=1) < 0.5 * np.sum(moves**2, axis=1)
     if not (agree.all() and data.changes[speeds].any(axis=1).all()):
         return None  # The speeds are in other units, or something never moves.
-    # Whole stretches, since the fit compares each step with the one before.
-    stretches = spread(np.arange(-(-len(data) // 20)), MOST_STEPS // 20)
-    chosen = np.isin(np.arange(len(data)) // 20, stretches)
+    # Whole stretches, since the fit compares each step with the one before: the liveliest, and others.
+    changes, owners = data.changes[speeds], np.arange(len(data)) // STRETCH
+    lively = np.bincount(owners, np.sum(_unit(changes) ** 2, axis=0)).argsort()[::-1]
+    half = MOST_STEPS // STRETCH // 2
+    chosen = np.isin(owners, [*lively[:half], *spread(lively[half:], half)])
     data = Transitions(*[table[..., chosen] for table in vars(data).values()])
-    mechanics, changes = identify(problem, data), data.changes[speeds]
+    mechanics, changes = identify(problem, data), changes[:, chosen]
     errors = changes - mechanics.change(data.states, data.efforts)[speeds]
-    inputs = np.vstack(
-        [
-            np.ones(len(data)),
-            Encoder.fit(data.states, space.angle_indices)(data.states),
-            data.efforts,
-        ]
-    )
-    rival = _left_out(changes, _terms(inputs))
-    ours, theirs = (np.mean(np.abs(each), axis=1) for each in (errors, rival))
-    return (
-        mechanics
-        if np.mean(np.log((ours + 1e-300) / (theirs + 1e-300))) < np.log(TOLERANCE)
-        else None
-    )
+    features = Encoder.fit(data.states, space.angle_indices)(data.states)
+    rival = _left_out(changes, _terms(np.vstack([np.ones(len(data)), features, data.efforts])))
+    ours, theirs = (np.mean(np.abs(each), axis=1) + 1e-300 for each in (errors, rival))
+    # One joint takes few weights. With more, a fit that is not far better holds only near the data.
+    return mechanics if np.mean(np.log(ours / theirs)) < np.log(1.1 if n == 1 else 0.5) else None
 
 
 def _terms(inputs: np.ndarray) -> np.ndarray:

@@ -32,20 +32,21 @@ def evidence(
 
 
 def fit(
-    prior: Kernel, spread: Kernel, inputs: np.ndarray, targets: np.ndarray, least: float = MIN_NOISE
+    prior: Kernel, spread: Kernel, inputs: np.ndarray, targets: np.ndarray, least: float = MIN_NOISE, upward: float = 1.0
 ) -> tuple[Kernel, float]:
     """The most probable kernel and noise variance for `inputs` (n, inputs) and `targets` (n,).
 
     Each hyperparameter is log-normal a priori, with its median in `prior` and the sd of its log in
-    `spread`. The noise variance is at least `least`.
+    `spread`, or `upward` times that above the median. The noise variance is at least `least`.
     """
     like = (prior, 1e-2)
     centre, sd = np.log(flatten(like)), flatten((spread, 4.0))
 
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = evidence(*unflatten(np.exp(logs), like), inputs, targets)
-        deviation = (logs - centre) / sd
-        return float(deviation @ deviation / 2 - value), deviation / sd - gradient
+        widths = np.where(logs > centre, upward * sd, sd)
+        deviation = (logs - centre) / widths
+        return float(deviation @ deviation / 2 - value), deviation / widths - gradient
 
     low, high = centre - 4 * sd, centre + 4 * sd
     low[-1], high[-1] = np.log(least), np.log(10)

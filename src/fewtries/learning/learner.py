@@ -18,6 +18,8 @@ from fewtries.learning.records import describe
 from fewtries.learning.run import Entry, Run, Solution
 from fewtries.policies import Controller, Explorer, Feedback, Guarded
 from fewtries.search import SEARCHES, Forecast
+from fewtries.search.brief import draw_starts
+from fewtries.search.rehearsal import rehearse
 
 logger = logging.getLogger("fewtries")
 
@@ -135,6 +137,23 @@ class Learner:
         with numerics():
             return self.model.forecast(state, efforts, self._rng(FORECAST))
 
+    def rehearse(self) -> tuple[np.ndarray, np.ndarray]:
+        """32 trials of `controller()` on the model: the states that each step begins in and its
+        efforts, with the bounds at -1 and 1, as (steps, names, trials)."""
+        problem, rng, model = self.problem, self._rng(FORECAST), self.model
+        if problem.shot:
+            raise InputError("rehearse is for stepwise problems. Use landings.")
+        starts, goals = (
+            draw_starts(problem, self.trials, model, rng, 32),
+            problem.draw_goals(rng, 32),
+        )
+        with numerics():
+            paths = rehearse(model, [self._solve().policy], starts, goals, problem.steps, rng)
+        states = np.concatenate([starts[None], paths[0][0, :-1]])
+        for row, values in goals.items():
+            states[:, row] = values[:-1]
+        return states, paths[1][0]
+
     def landings(self, goals: Any = (), n: int = 1024) -> np.ndarray:
         """For a one-shot problem: `n` rows of the state at the event, as the model expects them
         when `controller()` is given `goals`."""
@@ -198,6 +217,11 @@ class Learner:
         return self._solve().forecast
 
     @property
+    def trace(self) -> np.ndarray:
+        """How the last search went: rows of its step, cost, learning rate, dropout and signal."""
+        return self._solve().trace.reshape(-1, 5)
+
+    @property
     def limited(self) -> bool:
         """Whether the problem has state bounds or obstacles, and so a risk to speak of."""
         zeros = (np.zeros((len(space), 1)) for space in (self.problem.state, self.problem.action))
@@ -236,7 +260,9 @@ class Learner:
             worst, rng = self._extremes()[1], self._rng(SEARCH)
             brief = self._kind.brief(self.trials, dynamics, worst, start, rng)
             policy, forecast = SEARCHES[self.recipe.search](brief)
-        self._run.add_solution(solution := Solution(policy, self._run.kept, forecast))
+        self._run.add_solution(
+            solution := Solution(policy, self._run.kept, forecast, np.array(brief.trace))
+        )
         if forecast.risk:
             logger.warning("The next trial has a %.1f%% risk of a violation.", 100 * forecast.risk)
         return solution

@@ -39,6 +39,7 @@ class Solution:
     policy: Policy
     trials: tuple[int, ...]
     forecast: Forecast
+    trace: np.ndarray  # of the search
 
 
 class Run:
@@ -97,6 +98,7 @@ class Run:
         if self._folder:
             arrays = {
                 "trials": np.array(solution.trials, int),
+                "trace": solution.trace,
                 **policy_arrays(policy),
                 **named_arrays("forecast", solution.forecast),
             }
@@ -161,4 +163,6 @@ class Run:
             if number not in self.solutions:
                 arrays = folder.load("policy", number)
                 policy, trials = policy_of(arrays), tuple(arrays["trials"].tolist())
-                self.solutions[number] = Solution(policy, trials, forecast_of(arrays))
+                self.solutions[number] = Solution(
+                    policy, trials, forecast_of(arrays), arrays.get("trace", np.zeros(0))
+                )

@@ -1,6 +1,7 @@
 """From a file to trials at a problem's step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ def read_log(
         Path(path).expanduser(),
         Clock(time, time_unit, rate and number(rate, "rate", above=0)),
     )
-    try:
+    with _named(path):
         source = _open(path)
         chosen = _choose(problem, source.names, columns or {})
         trials = []
@@ -51,9 +52,21 @@ def read_log(
             raise InputError(
                 f"It holds no whole step of {problem.dt:g} s. Check the unit of its times."
             )
+    return trials
+
+
+def columns_of(path: str | PathLike[str]) -> list[str]:
+    """The names of a recording's columns."""
+    with _named(path := Path(path).expanduser()):
+        return _open(path).names
+
+
+@contextmanager
+def _named(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (InputError, OSError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    return trials
 
 
 def _open(path: Path) -> Any:

@@ -74,9 +74,9 @@ class ShotBrief(Brief[Shots]):
         return OneShot(Launch.of(problem), flight, problem.event, self.objective, problem.steps)
 
     def scenarios(self, n: int, lasting: bool) -> Scenarios:
-        model, rng = self.dynamics, self.rng
-        noise = ShotNoise(model.release.draw(rng, n), cast(model.flight.luck(rng, n), self.dtype))
-        return Scenarios(self.problem.goal_states(rng, n), noise)
+        slips, luck = self.dynamics.draw(self.rng, n)
+        noise = ShotNoise(slips, cast(luck, self.dtype))
+        return Scenarios(self.problem.goal_states(self.rng, n), noise)
 
 
 class StepBrief(Brief[Dynamics]):
@@ -97,16 +97,22 @@ class StepBrief(Brief[Dynamics]):
         return Scenarios(np.vstack([starts, memory.start(starts)]), noise)
 
     def starts(self, n: int) -> np.ndarray:
-        """First readings: from the problem's start, or else around the trials' own."""
-        start, space = self.problem.start, self.problem.state
-        normal = self.rng.standard_normal((len(space), n))
-        if start:
-            return np.c_[list(start.mean)] + np.c_[list(start.sd)] * normal
-        whole = [trial.states[complete(trial.states.T)] for trial in self.trials]
-        firsts = np.transpose([states[0] for states in whole if len(states)])
-        offsets, angles = firsts - firsts[:, :1], list(space.angle_indices)
-        offsets[angles] = wrap(offsets[angles])
-        # A few starts understate the spread, and one start says nothing of it.
-        least = 0.05 * self.dynamics.encoder.scale[: len(space)] / firsts.shape[1]
-        sd = np.hypot(offsets.std(axis=1, keepdims=True), least)
-        return self.rng.choice(firsts, n, axis=1) + sd * normal
+        return draw_starts(self.problem, self.trials, self.dynamics, self.rng, n)
+
+
+def draw_starts(
+    problem: Problem, trials: Sequence[Trial], dynamics: Dynamics, rng: np.random.Generator, n: int
+) -> np.ndarray:
+    """First readings: from the problem's start, or else around the trials' own."""
+    start, space = problem.start, problem.state
+    normal = rng.standard_normal((len(space), n))
+    if start:
+        return np.c_[list(start.mean)] + np.c_[list(start.sd)] * normal
+    whole = [trial.states[complete(trial.states.T)] for trial in trials]
+    firsts = np.transpose([states[0] for states in whole if len(states)])
+    offsets, angles = firsts - firsts[:, :1], list(space.angle_indices)
+    offsets[angles] = wrap(offsets[angles])
+    # A few starts understate the spread, and one start says nothing of it.
+    least = 0.05 * dynamics.encoder.scale[: len(space)] / firsts.shape[1]
+    sd = np.hypot(offsets.std(axis=1, keepdims=True), least)
+    return rng.choice(firsts, n, axis=1) + sd * normal

@@ -11,7 +11,7 @@ from fewtries.search.brief import StepBrief
 from fewtries.search.ilqr import Plans, Terms, improve
 from fewtries.trees import take
 
-LANES, WANTED = 16, 4
+LANES, ENOUGH, WANTED = 16, 7, 4
 
 REACHES, THRIFTS, ARRIVALS = (0.8, 0.8, 1.0), (0.03, 0.1, 0.3), (0.15, 0.7)
 """What new lanes get. Arrivals are shares of a trial."""
@@ -50,7 +50,7 @@ def plan(brief: StepBrief) -> tuple[Terms, list[Plans]]:
         before, plans = plans, jax.device_get(improve(world, plans, BATCH))
         found += [take(plans, (..., [lane])) for lane in np.flatnonzero(plans.whole)]
         brief.note(batch * BATCH, min(_costs(brief, each).min() for each in (plans, *found)))
-        if len(found) >= WANTED or batch == MOST_BATCHES:
+        if len(found) >= ENOUGH or batch == MOST_BATCHES:
             break
         # A lane that has arrived, or is stuck, makes way for a new start.
         stuck = (plans.window[1] == before.window[1]) & ~(plans.loss < (1 - PROGRESS) * before.loss)

@@ -1,6 +1,7 @@
 """The default search: eight policies race, and the field is halved until one is left."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fewtries.search.brief import Brief
 from fewtries.search.objective import Forecast
 from fewtries.search.track import LOOK, Heat, Track
 
-LANES, BLOCK, SCENARIOS = 8, 8, 1024
+LANES, BLOCK, SCENARIOS, STRETCH = 8, 8, 1024, 20
 
 NEWCOMERS = 64
 """How many random policies are screened for a place in the race."""
@@ -38,6 +39,11 @@ def race(brief: Brief) -> tuple[Policy, Forecast]:
     track.enter([*brief.incumbents, *ranked][:LANES])
     # A policy for a whole range of goals has more to learn.
     effort = 2 if any(isinstance(goal, Range) for goal in brief.problem.goals.values()) else 1
+    done = brief.trace[-1][0] if brief.trace else 0
     for heat in HEATS:
-        track.run(replace(heat, steps=effort * heat.steps))
+        rates = np.geomspace(*heat.rates, effort * heat.steps // STRETCH + 1)
+        for first, last in pairwise(rates):
+            scores = track.run(replace(heat, steps=STRETCH, rates=(first, last)))
+            brief.note(done := done + STRETCH, scores.min(), last)
+        track.keep(heat.survivors)
     return track.result()

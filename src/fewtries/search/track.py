@@ -58,7 +58,7 @@ class Track:
         self._seat(np.arange(len(policies)))
 
     def run(self, heat: Heat) -> np.ndarray:
-        """Descend, keep the best, and return the score of each that ran."""
+        """Descend, and return the score of each runner."""
         first, last = heat.rates
         place = np.tile(np.arange(self._block), self._lanes)
         guided = np.full(len(place), heat.guided)
@@ -76,10 +76,13 @@ class Track:
         costs, risks = self._progress.outcomes.reshape(2, self._lanes, -1).mean(axis=2)
         # A short cut through an obstacle never wins.
         costs += abs(self._brief.objective.worst) * risks
-        scores = np.bincount(self._runners, costs) / np.bincount(self._runners)
-        best = np.argsort(scores, kind="stable")[: heat.survivors]
+        self._scores = np.bincount(self._runners, costs) / np.bincount(self._runners)
+        return self._scores
+
+    def keep(self, survivors: int) -> None:
+        """Only those that scored best run on."""
+        best = np.argsort(self._scores, kind="stable")[:survivors]
         self._seat(np.searchsorted(self._runners, best))
-        return scores
 
     def result(self) -> tuple[Policy, Forecast]:
         """The leader, and what the model expects of it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from fewtries.core import Problem, Trial, wrap
 from fewtries.learning import System
+from fewtries.logs import read_log
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,11 @@ class Hold:
     seconds: float
 
     def __call__(self, problem: Problem, states: np.ndarray) -> bool:
-        last = states[-round(self.seconds / problem.dt) - 1 :]
+        last = (
+            problem.event.state(states[..., None]).T
+            if problem.shot
+            else states[-round(self.seconds / problem.dt) - 1 :]
+        )
         for name, column in zip(self.within, problem.state.indices(self.within), strict=True):
             target = self.target[name]
             target = (
@@ -48,7 +54,11 @@ class Task:
         None  # makes a safe first controller
     )
     panels: Sequence[Callable] = ()  # each draws on an axis of the report, given the learner
-    read: Callable[[Path], list[Trial]] | None = None  # in place of `read_log`
+    read: Callable[..., list[Trial]] | None = None  # in place of `read_log`
+
+    def trials_in(self, path: Path, **options: Any) -> list[Trial]:
+        """The trials in a log. `options` are those of `read_log`."""
+        return (self.read or partial(read_log, problem=self.problem))(path, **options)
 
     def system(self, seed: int = 0) -> System:
         return self.make_system(self.problem, *[seed] * self.seeded)

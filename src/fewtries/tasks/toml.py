@@ -8,10 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fewtries.core import InputError, Problem, Range, Space, Start, check_names, lookup, number
+from fewtries.core import (
+    InputError,
+    Problem,
+    Range,
+    Shot,
+    Space,
+    Start,
+    check_names,
+    lookup,
+    number,
+)
 from fewtries.costs import COSTS
 from fewtries.costs.targets import Cost
 from fewtries.learning import System
+from fewtries.logs import read_log
 from fewtries.systems import Gymnasium
 from fewtries.tasks.task import Hold, Task
 
@@ -31,12 +42,14 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
         state: Any,
         action: Any,
         cost: Any,
-        system: Any,
+        system: Any = None,
         start: Any = None,
         success: Any = None,
         goals: Any = None,
         delay: Any = None,
         positions: Any = None,
+        log: Any = None,
+        shot: Any = None,
     ) -> Task:
         terms = [
             _build(_cost, term, "[cost]")
@@ -56,12 +69,16 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
             goals or {},
             delay,
             positions,
+            shot and _build(partial(_shot, action), shot, "[shot]"),
         )
         return Task(
             problem,
-            _build(partial(_system, problem, builtins, folder), system, "[system]"),
+            _no_system
+            if system is None
+            else _build(partial(_system, problem, builtins, folder), system, "[system]"),
             _build(partial(_success, problem, cost), success or {}, "[success]"),
             source={"toml": text},
+            read=partial(read_log, problem=problem, **_build(_log, log or {}, "[log]")),
         )
 
     return _build(task, tables, "the file")
@@ -76,6 +93,31 @@ def _build(make: Callable[..., T], table: Any, where: str) -> T:
         if parameter.default is parameter.empty and name not in table:
             raise InputError(f"{name!r} is missing from {where}. Add it.")
     return make(**table)
+
+
+def _log(columns: Any = None, time: Any = None, time_unit: Any = None, rate: Any = None) -> dict:
+    return locals()
+
+
+def _shot(
+    action: Space, launch: Any = None, falls: Any = None, rises: Any = None, inputs: Any = None
+) -> Shot:
+    """`launch` maps states to the numbers, or to the names of the actions, that they begin at."""
+    if not isinstance(launch := launch or {}, dict):
+        raise InputError("launch must map states to numbers or actions, as in { v = 'push' }.")
+    places = {n: action.indices([v], "action")[0] for n, v in launch.items() if isinstance(v, str)}
+    fixed = {n: number(v, f"launch.{n}") for n, v in launch.items() if n not in places}
+
+    def first(goals: Any, taken: Any) -> dict[str, Any]:
+        return fixed | {name: taken[place] for name, place in places.items()}
+
+    return Shot(first, falls=falls or {}, rises=rises or {}, inputs=inputs)
+
+
+def _no_system(problem: Problem) -> System:
+    raise InputError(
+        "This task has no [system]. Add one, or use `fewtries ask` and `fewtries tell`."
+    )
 
 
 def _cost(target: Any, width: Any, type: str = "saturating", weight: Any = 1) -> Cost:

@@ -16,7 +16,13 @@ def task(
     setup: Toss, ball: str = "golf", engine: type = MuJoCo, delay: float | None = None
 ) -> Task:
     """`delay` is the gripper's, in seconds. By default the run's seed draws it."""
-    return Task(setup.problem, partial(_system, setup, ball, engine, delay), hit, seeded=True)
+    return Task(
+        setup.problem,
+        partial(_system, setup, ball, engine, delay),
+        hit,
+        seeded=True,
+        read=setup.read,
+    )
 
 
 def _system(
@@ -29,5 +35,6 @@ TASKS = {
     "toss": task(Toss()),
     "toss-table-tennis": task(Toss(), "table-tennis"),
     "toss-foam": task(Toss(), "foam"),
+    "toss-prompt": task(Toss(), delay=0),
     "toss-heights": task(Toss(height=Range(0.1, 0.4))),
 }

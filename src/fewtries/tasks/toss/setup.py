@@ -8,6 +8,7 @@ about all bearings.
 from dataclasses import dataclass
 from functools import cached_property
 from math import radians
+from pathlib import Path
 from typing import Any
 
 import jax.numpy as jnp
@@ -25,6 +26,7 @@ from fewtries.core import (
     numbers,
 )
 from fewtries.costs import Saturating
+from fewtries.logs import columns_of, read_log
 from fewtries.robots import panda, throws
 from fewtries.scenes.toss import BASE, BIN_HEIGHT, BIN_RADIUS, FLIGHT, FRAME
 
@@ -132,6 +134,21 @@ class Toss:
         heading = np.arctan2(*(seen[-1] - seen[0])[::-1]) if len(seen) else 0
         states[:, :3] = states[:, :3] @ _turn(heading)
         return Trial.shot(states, np.full(len(self.problem.action), np.nan))
+
+    def read(self, path: Path, **options: Any) -> list[Trial]:
+        """The flights in a file from `fewtries track`, or in any log of x, y and z."""
+        free = Problem(
+            Space(["x", "y", "z"]),
+            Space(["none"], low=0, high=1),
+            self.dt,
+            self.dt,
+            jnp.dot,
+            shot=Shot(jnp.dot, falls={"z": 0}),
+        )
+        # Smoothing would hide from the model how unsure the readings are.
+        raw = {name: f"raw_{name}" for name in "xyz"} if "raw_x" in columns_of(path) else {}
+        options = {**options, "columns": options.get("columns") or raw}
+        return [self.by_hand(trial.states) for trial in read_log(path, free, **options)]
 
     def _launch(self, goals: Any, action: Any) -> dict[str, Any]:
         speed, yaw = action[0], jnp.sum(action[1:])
