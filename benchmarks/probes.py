@@ -32,7 +32,7 @@ def timed(work: Callable[[], object], number: int = 1) -> float:
 def learner(transitions: int) -> Learner:
     system, told, rng = TASK.system(), Learner(PROBLEM), np.random.default_rng(0)
     for _ in range(ceil(transitions / PROBLEM.steps)):
-        told.tell(system.run(Explorer(PROBLEM, rng)))
+        told.tell(system.run(Explorer.random(PROBLEM, rng)))
     return told
 
 

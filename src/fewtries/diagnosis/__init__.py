@@ -1,1 +1,7 @@
 """Whether a model can be trusted, and why a run went as it did."""
+
+from fewtries.diagnosis.holdout import check
+from fewtries.diagnosis.novelty import novelty
+from fewtries.diagnosis.verdict import Finding, Verdict, diagnose
+
+__all__ = ["Finding", "Verdict", "check", "diagnose", "novelty"]

@@ -34,6 +34,19 @@ class Windows:
         firsts = firsts[np.linspace(0, len(firsts) - 1, min(most, len(firsts))).astype(int)]
         return cls(problem, series, firsts + np.arange(steps + 1)[:, None])
 
+    @classmethod
+    def tiling(cls, problem: Problem, trial: Trial, steps: int, delay: int, most: int = 40) -> Self:
+        """One trial in windows that follow each other."""
+        series, firsts = (
+            Series.of(problem, [trial]),
+            np.arange(delay, len(trial) - steps + 1, steps),
+        )
+        times = firsts[:most] + np.arange(steps + 1)[:, None]
+        sound = complete(series.states)[times[0]] & complete(series.delayed(delay))[times[:-1]].all(
+            axis=0
+        )
+        return cls(problem, series, times[:, sound])
+
     def __len__(self) -> int:
         return self.times.shape[1]
 

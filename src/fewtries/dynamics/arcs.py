@@ -16,6 +16,7 @@ SHORTEST = 6
 @dataclass(frozen=True)
 class Arc:
     problem: Problem
+    trial: Trial
     steps: np.ndarray  # of the readings that belong to it
     readings: np.ndarray  # (states, readings), with the angles unwrapped
 
@@ -31,12 +32,17 @@ class Arc:
         meets the rim, or that the bin hides, counts where it would have crossed."""
         (first, last), event = self.steps[[0, -1]], self.problem.event
         late = slice(-max(len(self.steps) * 2 // 3, 15), None)
-        tail = Arc(self.problem, self.steps[late], self.readings[:, late])
+        tail = Arc(self.problem, self.trial, self.steps[late], self.readings[:, late])
         path = tail.at(np.arange(tail.steps[0], last + (last - first) / 2, 0.25)).T[..., None]
         return event.state(path)[:, 0] if event.crossings(path).any() else None
 
     def until(self, step: int) -> "Arc":
-        return Arc(self.problem, self.steps[early := self.steps <= step], self.readings[:, early])
+        return Arc(
+            self.problem,
+            self.trial,
+            self.steps[early := self.steps <= step],
+            self.readings[:, early],
+        )
 
     def at(self, steps: np.ndarray) -> np.ndarray:
         """The smoothed states, (states, steps). Speeds are the slopes of their positions."""
@@ -68,7 +74,7 @@ def arc_of(problem: Problem, trial: Trial) -> Arc | None:
     end = np.append(problem.event.crossings(readings.T), [False, True]).argmax()
     steps, readings = steps[:end], readings[:, :end]
     stretches = [_grown(steps, readings[rows], kept) for kept in _smooth(steps, readings[rows])]
-    arcs = [Arc(problem, steps[kept], readings[:, kept]) for kept in stretches]
+    arcs = [Arc(problem, trial, steps[kept], readings[:, kept]) for kept in stretches]
     if not np.isfinite(trial.actions[0]).all():
         return max(arcs, key=lambda arc: len(arc.steps), default=None)
     return next((arc for arc in arcs if arc.ending is not None), None)

@@ -76,15 +76,18 @@ class Flight:
 
 
 def fit_flight(
-    problem: Problem, arcs: Sequence[Arc], launches: np.ndarray, kernel: str, inducing: int
+    problem: Problem, arcs: Sequence[Arc], paths: Sequence[np.ndarray], launches: np.ndarray, kernel: str, inducing: int
 ) -> Flight:
-    """`launches` (states, n) are first states that may be asked for: they widen the scales."""
+    """`paths` give the GPs' inputs: each arc's states at steps 0, 1 and so on, (steps, states).
+    `launches` (states, n) are first states that may be asked for: they widen the scales."""
     space, dt, size = problem.state, problem.dt, len(problem.state)
     moving = [name for name in space.names if name not in problem.goals]
     inputs = space.indices(problem.shot and problem.shot.inputs or moving)
     nodes = [_nodes(arc) for arc in arcs]
     # A step's change is that of its middle, and the model's input is the state at its start.
-    states = np.hstack([arc.at(at - 0.5) for arc, at in zip(arcs, nodes, strict=True)])
+    states = np.hstack(
+        [[np.interp(at - 0.5, range(len(path)), row) for row in path.T] for path, at in zip(paths, nodes, strict=True)]
+    )
     known = np.where(np.isfinite(states), states, launches.mean(axis=1, keepdims=True))[[*inputs]]
     angles = tuple(k for k, row in enumerate(inputs) if row in space.angle_indices)
     asked = np.resize(launches[[*inputs]].T, (known.shape[1], len(inputs))).T
@@ -105,6 +108,21 @@ def fit_flight(
         posteriors.append(posterior)
         gusts.append([gust])
     return Flight(encoder, stack(posteriors), drift, bias, mixing, np.array(gusts), sensor, inputs)
+
+
+def steady_paths(problem: Problem, arcs: Sequence[Arc]) -> list[np.ndarray]:
+    """A first guess at each arc's states, under one steady acceleration for all.
+
+    Speeds from an arc's own curve would share the noise of its accelerations, and the GPs would
+    take that for a force.
+    """
+    space, paths = problem.state, [arc.at(np.arange(arc.steps[-1] + 1.0)).T for arc in arcs]
+    for position, speed in map(space.indices, space.rates.items()):
+        pull = np.median([arc.curves[position].deriv(2)(arc.steps.mean()) for arc in arcs])
+        for arc, path in zip(arcs, paths, strict=True):
+            pace = np.polyfit(arc.steps, arc.readings[position] - pull * arc.steps**2 / 2, 1)[0]
+            path[:, speed] = (pace + pull * np.arange(len(path))) / problem.dt
+    return paths
 
 
 def _nodes(arc: Arc) -> np.ndarray:
@@ -158,7 +176,9 @@ def _regress(
     spreads = [gp.Fixed(np.array(sd), n.matrix) for sd, n in zip((2.0, 6.0), noises, strict=True)]
     median, sd = prior(kernel, np.ones(inputs.shape[1], bool), 0)
     # Forces in flight are smooth, so the prior is firm. A loose one would learn a tracker's errors.
-    sd = jax.tree.map_with_path(lambda path, x: 0.3 * x if path[-1].name == "lengthscales" else x, sd)
+    sd = jax.tree.map_with_path(
+        lambda path, x: 0.3 * x if path[-1].name == "lengthscales" else x, sd
+    )
     priors = gp.Sum((median, *noises)), gp.Sum((sd, *spreads))
     fitted, white = gp.fit(*priors, inputs[chosen], targets[chosen], least=1e-8, upward=0.3)
     _, misreading, gust = fitted.terms  # pyright: ignore[reportAttributeAccessIssue]

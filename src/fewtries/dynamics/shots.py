@@ -8,14 +8,14 @@ import numpy as np
 
 from fewtries.core import Problem, Trial, wrap
 from fewtries.dynamics.arcs import Arc, arc_of
-from fewtries.dynamics.flight import Flight, Luck, fit_flight
+from fewtries.dynamics.flight import Flight, Luck, fit_flight, steady_paths
 from fewtries.dynamics.release import Assumed, Launch, Learned, Release, Slips
 
 BATCH = 256
 """Launches are computed this many at a time, so that one compiled program serves any number."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shots:
     problem: Problem
     flight: Flight
@@ -33,7 +33,10 @@ class Shots:
             problem, problem.goal_states(rng, 32), rng.uniform(-1, 1, (len(problem.action), 32))
         )
         arcs = [arc for _, arc in flights]
-        flight = fit_flight(problem, arcs, anywhere, kernel, inducing)
+        flight = fit_flight(problem, arcs, steady_paths(problem, arcs), anywhere, kernel, inducing)
+        firsts, luck = traced_back(flight, arcs, anywhere.mean(axis=1))[0], flight.luck(rng, len(arcs), 0)
+        paths = flight.fly(firsts, luck, max(arc.steps[-1] for arc in arcs)).transpose(2, 0, 1)
+        flight = fit_flight(problem, arcs, list(paths), anywhere, kernel, inducing)
         firsts, doubts = traced_back(flight, arcs, anywhere.mean(axis=1))
         efforts = problem.action.normalise(np.transpose([t.actions[0] for t, _ in flights]))
         aimed = np.isfinite(efforts).all(axis=0)

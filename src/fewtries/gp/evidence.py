@@ -32,7 +32,12 @@ def evidence(
 
 
 def fit(
-    prior: Kernel, spread: Kernel, inputs: np.ndarray, targets: np.ndarray, least: float = MIN_NOISE, upward: float = 1.0
+    prior: Kernel,
+    spread: Kernel,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    least: float = MIN_NOISE,
+    upward: float = 1.0,
 ) -> tuple[Kernel, float]:
     """The most probable kernel and noise variance for `inputs` (n, inputs) and `targets` (n,).
 

@@ -10,11 +10,12 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial, count, lookup, numbers
+from fewtries.core.problem import NamedCost
 from fewtries.learning.folder import require_manifest
 from fewtries.learning.history import Record, extremes, mean_cost, record, warn
 from fewtries.learning.kinds import kind_of
 from fewtries.learning.recipes import RECIPES, Recipe, numerics
-from fewtries.learning.records import describe
+from fewtries.learning.records import Unstored, describe
 from fewtries.learning.run import Entry, Run, Solution
 from fewtries.policies import Controller, Explorer, Feedback, Guarded
 from fewtries.search import SEARCHES, Forecast
@@ -28,7 +29,10 @@ EXPLORE, SEARCH, FORECAST, SYSTEM = range(4)
 
 
 class System(Protocol):
-    """Anything that can try a controller. A `reseed(seed)` method is called before each trial."""
+    """Anything that can try a controller. A `reseed(seed)` method is called before each trial.
+
+    An exception from `run` may hold the part that was run as its `trial`, which is then kept.
+    """
 
     def run(self, controller: Controller) -> Trial: ...
 
@@ -59,7 +63,10 @@ class Learner:
         self._kind = kind_of(problem, self.recipe)
         self._cost = self._kind.cost
         self._fitted: tuple[tuple[int, ...], Any] | None = None
-        self._explore, self._initial = (c and Guarded(problem, c) for c in (explore, initial))
+        self._explore, self._initial = (
+            c if c is None or isinstance(c, Explorer) else Guarded(problem, c)
+            for c in (explore, initial)
+        )
         settings = {
             **describe(problem),
             "seed": self.seed,
@@ -68,7 +75,7 @@ class Learner:
         }
         self._run = Run(None if directory is None else Path(directory), settings)
         # The only way to tell that a function has changed.
-        for entry in self._run.entries if settings["cost"] == "function" else ():
+        for entry in self._run.entries if not isinstance(problem.cost, NamedCost) else ():
             if not np.allclose(self._kind.costs(entry.trial), entry.costs, 1e-6, 1e-12, True):
                 self.close()
                 raise InputError(
@@ -78,11 +85,11 @@ class Learner:
 
     def ask(self) -> Controller:
         """The controller to try next: a random one at first, then the best that the model knows."""
-        if self._has_data():
+        if self.informed:
             return self.controller()
         if self._explore:
             self._explore.reset()
-        return self._explore or Explorer(self.problem, self._rng(EXPLORE))
+        return self._explore or Explorer.random(self.problem, self._rng(EXPLORE))
 
     def tell(self, trial: Trial) -> Record:
         """Add a trial."""
@@ -94,7 +101,7 @@ class Learner:
         warn(self.problem, told)
         return told
 
-    def controller(self) -> Controller:
+    def controller(self) -> Feedback:
         """The best policy given all trials."""
         return Feedback(self.problem, self._solve().policy)
 
@@ -118,7 +125,13 @@ class Learner:
                 before(solution.forecast)
             if reseed := getattr(system, "reseed", None):
                 reseed(int(self._rng(SYSTEM).integers(2**31)))
-            told = self.tell(system.run(controller))
+            try:
+                trial = system.run(controller)
+            except BaseException as error:
+                if isinstance(part := getattr(error, "trial", None), Trial):
+                    self.tell(part)
+                raise
+            told = self.tell(trial)
             if callback:
                 callback(told)
         return self.controller()
@@ -219,7 +232,23 @@ class Learner:
     @property
     def trace(self) -> np.ndarray:
         """How the last search went: rows of its step, cost, learning rate, dropout and signal."""
-        return self._solve().trace.reshape(-1, 5)
+        return (self._run.latest.trace if self._run.latest else np.zeros(0)).reshape(-1, 5)
+
+    @property
+    def step_costs(self) -> list[np.ndarray]:
+        """For each of `trials`, the cost of each step."""
+        return [self._run.entries[number - 1].costs for number in self._run.kept]
+
+    @property
+    def last_controller(self) -> Feedback | None:
+        """That of the last search, even if trials have come since."""
+        return self._run.latest and Feedback(self.problem, self._run.latest.policy)
+
+    def controller_of(self, number: int) -> Feedback | None:
+        """The learned controller that was on offer when the trial of this number was told."""
+        forecast = self._run.entries[number - 1].forecast
+        found = [s.policy for s in self._run.solutions.values() if s.forecast == forecast]
+        return Feedback(self.problem, found[-1]) if found else None
 
     @property
     def limited(self) -> bool:
@@ -254,6 +283,8 @@ class Learner:
     def _solve(self) -> Solution:
         if solution := self._solution():
             return solution
+        if isinstance(self._cost, Unstored):
+            self._cost()
         dynamics, latest = self.model, self._run.latest
         start = latest.policy if latest else self._initial
         with numerics():
@@ -267,14 +298,16 @@ class Learner:
             logger.warning("The next trial has a %.1f%% risk of a violation.", 100 * forecast.risk)
         return solution
 
-    def _has_data(self) -> bool:
+    @property
+    def informed(self) -> bool:
+        """Whether any trial has something to teach."""
         return any(map(self._kind.teaches, self.trials))
 
     @property
     def model(self) -> Any:
         """The fit to all trials: a `dynamics.Dynamics`, or for one shot a `dynamics.Shots`."""
         if self._fitted is None or self._fitted[0] != self._run.kept:
-            if not self._has_data():
+            if not self.informed:
                 raise InputError(
                     "There is nothing to learn from yet: no trial has a step with all its "
                     "readings. Run the controller from ask(), and tell() its trial."
@@ -283,8 +316,7 @@ class Learner:
         return self._fitted[1]
 
     def _extremes(self, *more: np.ndarray) -> tuple[float, float]:
-        costs = [self._run.entries[number - 1].costs for number in self._run.kept]
-        return extremes([*costs, *more], self._cost.ceiling)
+        return extremes([*self.step_costs, *more], self._cost.ceiling)
 
     def _rng(self, stream: int) -> np.random.Generator:
         """Set by the seed and the trial's number alone, so a resumed run equals an unbroken one."""

@@ -4,12 +4,13 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields, is_dataclass
 from math import inf
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from fewtries.core import Encoder, Memory, Problem, Range, Trial
+from fewtries.core import Encoder, InputError, Memory, Problem, Range, Space, Start, Trial
 from fewtries.core.problem import NamedCost
+from fewtries.costs import COSTS
 from fewtries.policies import NETWORKS, Policy
 from fewtries.policies.networks import Path
 from fewtries.search import Forecast
@@ -31,6 +32,52 @@ def describe(problem: Problem) -> dict[str, Any]:
         "goals": {n: asdict(g) if isinstance(g, Range) else g for n, g in problem.goals.items()},
         "shot": problem.shot and {**vars(problem.shot), "launch": "function"},
     }
+
+
+class Unstored:
+    """Stands for a cost function, which a run does not store. Its run can be read, but not go on."""
+
+    ceiling = inf
+
+    def describe(self) -> Any:
+        return "function"
+
+    def locate(self, state: Space, action: Space) -> Any:
+        return self
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise InputError(
+            "This run's cost is a Python function, which is not stored. Go on in Python."
+        )
+
+
+def problem_of(manifest: Mapping[str, Any]) -> Problem:
+    """The inverse of `describe`, but for functions."""
+    if manifest.get("shot"):
+        raise InputError(
+            "This run's launch is a Python function, which is not stored. Open it in Python."
+        )
+
+    def space(table: Mapping[str, Any]) -> Space:
+        bounds = {
+            s: [end if x is None else x for x in table[s]]
+            for s, end in (("low", -inf), ("high", inf))
+        }
+        return Space(**{**table, **bounds})
+
+    terms = [] if manifest["cost"] == "function" else manifest["cost"]
+    costs = [COSTS[term["type"]](term["target"], term["width"]) * term["weight"] for term in terms]
+    return Problem(
+        space(manifest["state"]),
+        space(manifest["action"]),
+        manifest["dt"],
+        manifest["duration"],
+        sum(costs[1:], costs[0]) if costs else Unstored(),
+        manifest["start"] and Start(**manifest["start"]),
+        {n: Range(**g) if isinstance(g, dict) else g for n, g in manifest["goals"].items()},
+        manifest["delay"],
+        manifest["positions"],
+    )
 
 
 def named_arrays(prefix: str, record: Any) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class Controller(ABC):
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._names = problem.seen
+        self.problem, self._names = problem, problem.seen
         self._reach = problem.goals if problem.shot else {}
         self._low, self._high = np.array([problem.action.low, problem.action.high])
         self._middle, self._half = (column[:, 0] for column in problem.action.box)
@@ -64,6 +64,13 @@ class Feedback(Controller):
         super().__init__(problem)
         self.policy, self._law = policy, policy.network.bind()
 
+    def first_actions(self, states: np.ndarray) -> np.ndarray:
+        """What a fresh controller would answer to each column of `states`."""
+        policy = self.policy
+        features = policy.encoder(policy.memory.see(states, policy.memory.start(states)))
+        efforts = SQUASHES[policy.squash](self._law(features, None)[0])
+        return self._middle[:, None] + self._half[:, None] * efforts
+
     def _effort(self, state: np.ndarray) -> np.ndarray:
         memory, seen = self.policy.memory, state[:, None]
         if memory.size:
@@ -93,17 +100,21 @@ class Guarded(Controller):
 
 
 class Explorer(Controller):
-    """Plays random actions, some brief and some held, to stir fast and slow motions alike."""
+    """Plays `efforts`, a row for each step, whatever the state."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+    def __init__(self, problem: Problem, efforts: np.ndarray) -> None:
         super().__init__(problem)
-        steps = problem.steps
-        tracks = []
+        self.efforts = efforts
+
+    @classmethod
+    def random(cls, problem: Problem, rng: np.random.Generator) -> Self:
+        """Some actions brief and some held, to stir fast and slow motions alike."""
+        steps, tracks = problem.steps, []
         for _ in problem.action.names:
             holds = np.exp(rng.uniform(0, np.log(max(2, steps * 0.1)), steps)).astype(int)
             levels = np.sin(rng.uniform(-np.pi, np.pi, steps))  # Strong actions teach the most.
             tracks.append(np.repeat(levels, holds)[:steps])
-        self.efforts = np.transpose(tracks)
+        return cls(problem, np.transpose(tracks))
 
     def _effort(self, state: np.ndarray) -> np.ndarray:
         return self.efforts[self._step % len(self.efforts)]

@@ -8,7 +8,7 @@ import numpy as np
 from fewtries.core import Problem, Space
 from fewtries.costs import Saturating
 from fewtries.systems import Simulation
-from fewtries.tasks.task import Hold, Task
+from fewtries.tasks.task import Hold, Task, chain
 
 CART, POLE, LENGTH, FRICTION, GRAVITY = 0.5, 0.5, 0.5, 0.1, 9.81  # SI units
 TARGET = {"x": 0.0, "theta": pi}
@@ -39,4 +39,8 @@ TASK = Task(
     PROBLEM,
     partial(Simulation, derivative=derivative, start=0, start_sd=0.01, noise=0.01),
     Hold(TARGET, within={"x": 0.1, "theta": radians(10)}, seconds=1.0),
+    sketch=lambda state: [
+        [(state[0] - 0.1, 0), (state[0] + 0.1, 0)],
+        chain(state[0], LENGTH, state[2]),
+    ],
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 from fewtries.core import InputError, lookup
 from fewtries.learning import Recipe
 from fewtries.learning.folder import require_manifest
+from fewtries.learning.records import problem_of
 from fewtries.tasks import cartpole, furuta, pendulum, reach, rods, stack, toml, toss
 from fewtries.tasks.job import Job
-from fewtries.tasks.task import Course, Task
+from fewtries.tasks.task import Course, Task, refuse
 
 TASKS: dict[str, Any] = {
     "cartpole": cartpole.TASK,
@@ -41,9 +43,16 @@ def load(task: str | PathLike[str]) -> Any:
 def reopen(directory: Path, task: str | None = None) -> Job:
     """A stored run with its task: the one it names, unless `task` is given."""
     manifest = require_manifest(directory)
-    if not (task or manifest["task"]):
-        raise InputError(f"The run in {directory} names no task. Pass its task with --task.")
-    loaded, recipe = load(task) if task else _restore(manifest["task"]), manifest["recipe"]
+    if "sweep" in manifest:
+        raise InputError(f"{directory} holds a sweep. Name one of the runs inside it.")
+    source, recipe = manifest["task"], manifest["recipe"]
+    if task:
+        loaded = load(task)
+    elif isinstance(source, dict) and source.keys() & {"name", "toml"}:
+        loaded = _restore(source)
+    else:
+        refusal = f"The run in {directory} names no task. Pass its task with --task."
+        loaded = Task(problem_of(manifest), partial(refuse, refusal), lambda *_: False)
     if isinstance(recipe, dict) and "function" in recipe.values():
         raise InputError(f"The run in {directory} has functions in its recipe. Open it in Python.")
     recipe = recipe if isinstance(recipe, str) else Recipe(**recipe)

@@ -12,7 +12,7 @@ import numpy as np
 from fewtries.core import Problem, Space
 from fewtries.costs import Saturating
 from fewtries.systems import Simulation
-from fewtries.tasks.task import Hold, Task
+from fewtries.tasks.task import Hold, Task, chain
 
 ARM_MASS, ARM_LENGTH, ARM_FRICTION = 0.095, 0.085, 5e-6  # SI units
 MASS, LENGTH, FRICTION = 0.024, 0.129, 1e-6
@@ -49,4 +49,5 @@ TASK = Task(
     PROBLEM,
     partial(Simulation, derivative=derivative, start=0, start_sd=0.01, noise=[0.003, 0.05] * 2),
     Hold(TARGET, within={"arm": radians(15), "theta": radians(10)}, seconds=1.0),
+    sketch=lambda state: [[(0, 0), *chain(ARM_LENGTH * sin(state[0]), LENGTH, state[2])]],
 )

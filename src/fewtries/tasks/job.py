@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import wraps
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from fewtries.core import InputError, Trial, count, lookup
 from fewtries.learning import RECIPES, Forecast, Learner, Recipe, Record, System
 from fewtries.learning.run import Run
 from fewtries.policies import Controller
+from fewtries.report import write_report
 from fewtries.tasks.task import Course, Task
 
 EXPLORATION = 3000
@@ -71,7 +73,7 @@ class Job(ExitStack):
                     self.seed + place,
                     self.directory and self.directory / name,
                     replace(self.recipe, policy=stage.policy or self.recipe.policy),
-                    explore=stage.explore and stage.explore(rng),
+                    explore=stage.explore and stage.explore(stage.problem, rng),
                     task={**self.task.source, "stage": name}
                     if name and self.task.source
                     else self.task.source,
@@ -84,11 +86,26 @@ class Job(ExitStack):
             self._systems[name] = self.stages[name].system(self.seed)
         return self._systems[name]
 
-    def own(self, name: str = "") -> list[Record]:
-        """The records of a stage's trials, without those that it took over from the stage before."""
+    def own(self, name: str = "") -> list[tuple[Record, Trial]]:
+        """A stage's trials with their records, without those that it took over from the stage before."""
         learner, before = self.learner(name), self._before(name)
         taken = before.trials if before else []
-        return [r for r, t in zip(learner.history, learner.trials, strict=True) if t not in taken]
+        return [
+            (r, t) for r, t in zip(learner.history, learner.trials, strict=True) if t not in taken
+        ]
+
+    def report(self, path: Path) -> None:
+        """A course's page has a verdict for each stage, and the plots of the last."""
+        learners = {name: self.learner(name) for name in self.stages}
+        name = next(
+            (name for name in reversed(learners) if learners[name].trials), next(iter(learners))
+        )
+        stage, panels = self.stages[name], self.stages[name].panels
+        if isinstance(self.task, Course):
+            own = {n: ([t for _, t in self.own(n)], learners[n].tests) for n in learners}
+            panels = [wraps(p)(lambda axis, _, p=p: p(axis, own)) for p in self.task.panels]
+        title = self.directory.resolve().name if self.directory else "Run report"
+        write_report(learners[name], path, panels, stage.sketch, title, learners)
 
     def learn(
         self,

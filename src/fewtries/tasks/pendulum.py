@@ -8,7 +8,7 @@ import numpy as np
 from fewtries.core import Problem, Space
 from fewtries.costs import Saturating
 from fewtries.systems import Simulation
-from fewtries.tasks.task import Hold, Task
+from fewtries.tasks.task import Hold, Task, chain
 
 MASS, LENGTH, FRICTION, GRAVITY = 1.0, 1.0, 0.05, 9.81  # SI units
 TARGET = {"theta": pi}
@@ -32,4 +32,5 @@ TASK = Task(
     PROBLEM,
     partial(Simulation, derivative=derivative, start=0, start_sd=0.01, noise=0.01),
     Hold(TARGET, within={"theta": radians(10)}, seconds=1.0),
+    sketch=lambda state: [chain(0, LENGTH, state[0])],
 )

@@ -12,7 +12,7 @@ import numpy as np
 from fewtries.core import Problem, Space
 from fewtries.costs import Saturating
 from fewtries.systems import Simulation
-from fewtries.tasks.task import Hold, Task
+from fewtries.tasks.task import Hold, Task, chain
 
 MASS, FRICTION, GRAVITY = 0.5, 0.1, 9.82  # of each rod and of the cart; SI units
 UPRIGHT, NEAR = {"inner": pi, "outer": pi}, {"inner": radians(10), "outer": radians(10)}
@@ -57,6 +57,7 @@ PENDUBOT = Task(
     ),
     partial(Simulation, derivative=pendubot, start=0, start_sd=[0.01, 0.1] * 2, noise=0.01),
     Hold(UPRIGHT, NEAR, seconds=1.0),
+    sketch=lambda state: [chain(0, 0.5, *state[::2])],
 )
 
 DOUBLE_CARTPOLE = Task(
@@ -69,4 +70,6 @@ DOUBLE_CARTPOLE = Task(
     ),
     partial(Simulation, derivative=double_cartpole, start=0, start_sd=[0.01, 0.1] * 3, noise=0.01),
     Hold({"x": 0, **UPRIGHT}, {"x": 0.2, **NEAR}, seconds=1.0),
+    sketch=lambda state: [chain(state[0], 0.6, *state[2::2])],
+    trials=10,
 )

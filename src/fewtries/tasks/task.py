@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import Problem, Trial, wrap
+from fewtries.core import InputError, Problem, Trial, wrap
 from fewtries.learning import System
 from fewtries.logs import read_log
 
@@ -50,10 +50,11 @@ class Task:
     seeded: bool = False  # whether `make_system` takes a seed too, which makes one robot of many
     trials: int = 5  # how many the command line runs, unless it is told
     policy: str | None = None  # where the task's published method names one
-    explore: Callable[[np.random.Generator], Callable] | None = (
+    explore: Callable[[Problem, np.random.Generator], Callable] | None = (
         None  # makes a safe first controller
     )
     panels: Sequence[Callable] = ()  # each draws on an axis of the report, given the learner
+    sketch: Callable | None = None  # from a state to lines, for the report's animation
     read: Callable[..., list[Trial]] | None = None  # in place of `read_log`
 
     def trials_in(self, path: Path, **options: Any) -> list[Trial]:
@@ -71,4 +72,15 @@ class Course:
     stages: Mapping[str, Task]
     transfer: bool
     trials: int
+    panels: Sequence[Callable] = ()  # each gets an axis, and each stage's own trials and its tests
     source: Any = None
+
+
+def chain(x: float, length: float, *angles: float) -> np.ndarray:
+    """For a sketch: the joints of rods that hang from (x, 0) at these angles from the vertical."""
+    return np.cumsum([(x, 0), *[(length * np.sin(a), -length * np.cos(a)) for a in angles]], axis=0)
+
+
+def refuse(reason: str, problem: Problem) -> System:
+    """Makes no system: for a task that can be read, told and exported, but not run."""
+    raise InputError(reason)

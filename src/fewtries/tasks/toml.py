@@ -24,9 +24,10 @@ from fewtries.costs.targets import Cost
 from fewtries.learning import System
 from fewtries.logs import read_log
 from fewtries.systems import Gymnasium
-from fewtries.tasks.task import Hold, Task
+from fewtries.tasks.task import Hold, Task, refuse
 
 T = TypeVar("T")
+NO_SYSTEM = "This task has no [system]. Add one, or use `fewtries ask` and `fewtries tell`."
 
 
 def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
@@ -73,7 +74,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
         )
         return Task(
             problem,
-            _no_system
+            partial(refuse, NO_SYSTEM)
             if system is None
             else _build(partial(_system, problem, builtins, folder), system, "[system]"),
             _build(partial(_success, problem, cost), success or {}, "[success]"),
@@ -114,12 +115,6 @@ def _shot(
     return Shot(first, falls=falls or {}, rises=rises or {}, inputs=inputs)
 
 
-def _no_system(problem: Problem) -> System:
-    raise InputError(
-        "This task has no [system]. Add one, or use `fewtries ask` and `fewtries tell`."
-    )
-
-
 def _cost(target: Any, width: Any, type: str = "saturating", weight: Any = 1) -> Cost:
     return lookup(COSTS, type, "type of cost")(target, width) * weight
 
@@ -154,9 +149,10 @@ def _system(
     if len(chosen) != 1 or not isinstance(chosen[0], str):
         raise InputError("[system] needs exactly one of builtin, gymnasium and python, as text.")
     if folder is None and (python or ":" in chosen[0]):
-        raise InputError(
+        return partial(
+            refuse,
             f"This run's system is the Python code {chosen[0]!r}, and opening a run executes "
-            f"nothing. If you trust it, pass the task's TOML file with --task."
+            f"nothing. If you trust it, pass the task's TOML file with --task.",
         )
     if gymnasium is not None:
         return partial(Gymnasium, env=gymnasium, observe=observe, ends_well=ends_well)

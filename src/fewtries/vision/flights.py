@@ -38,7 +38,9 @@ def _flight(times: np.ndarray, points: np.ndarray, kept: np.ndarray) -> Flight |
         if len(used := kept) < 8:
             return None
         weights = polynomial.polyfit(times[used] - times[used].mean(), points[used], 3)
-        errors = np.abs(polynomial.polyval(times[used] - times[used].mean(), weights).T - points[used])
+        errors = np.abs(
+            polynomial.polyval(times[used] - times[used].mean(), weights).T - points[used]
+        )
         kept = used[(errors < 5 * np.median(errors, axis=0) + 1e-3).all(axis=1)]
     if np.linalg.norm(2 * weights[2] - GRAVITY) > 5:  # More than any drag: it was held.
         return None

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from fewtries.tasks.stack import panels
 from fewtries.tasks.stack.setup import LEVELS, Stack, explorer
 from fewtries.tasks.stack.system import Stacking, deposited, nominal, simulated
 from fewtries.tasks.task import Course, Task
@@ -14,14 +15,21 @@ def task(setup: Stack, level: int | None) -> Task:
     system, success = partial(simulated, setup, level), partial(deposited, setup, level)
     trials = 5 if level else 9
     return Task(
-        setup.problem(level), system, success, trials=trials, policy="linear", explore=explorer
+        setup.problem(level),
+        system,
+        success,
+        trials=trials,
+        policy="linear",
+        explore=explorer,
+        panels=panels.OF_ONE,
+        sketch=partial(panels.sketch, level),
     )
 
 
 def course(setup: Stack, transfer: bool) -> Course:
     """A controller for each block."""
     stages = {f"B{level + 1}": task(setup, level) for level in LEVELS}
-    return Course(stages, transfer, trials=9 if transfer else 25)
+    return Course(stages, transfer, trials=9 if transfer else 25, panels=panels.PANELS)
 
 
 TASKS = {

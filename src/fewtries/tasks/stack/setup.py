@@ -12,6 +12,7 @@ import numpy as np
 
 from fewtries.core import Problem, Range, Space, Start
 from fewtries.costs import Obstacle, Saturating
+from fewtries.policies import Explorer
 from fewtries.scenes.stack import BLOCK, TOWER
 
 LEVELS = range(1, 6)
@@ -58,14 +59,9 @@ class Stack:
         return Problem(state, ACTION, 0.5, 5.0, cost, start, goals, delay=0, positions=[])  # pyright: ignore[reportArgumentType]
 
 
-def explorer(rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+def explorer(problem: Problem, rng: np.random.Generator) -> Explorer:
     """Random poses above the start and away from the tower. A plain random trial would hit it."""
-    offset = np.zeros(4)
-
-    def act(state: np.ndarray) -> np.ndarray:
-        wanted = rng.uniform([-2, -2, 2, -1], [12, 12, 16, 1])
-        action = np.clip(wanted - offset, ACTION.low, ACTION.high)
-        offset[:] += action
-        return action
-
-    return act
+    offsets = [np.zeros(4)]
+    for wanted in rng.uniform([-2, -2, 2, -1], [12, 12, 16, 1], (problem.steps, 4)):
+        offsets.append(offsets[-1] + np.clip(wanted - offsets[-1], ACTION.low, ACTION.high))
+    return Explorer(problem, ACTION.normalise(np.diff(offsets, axis=0).T).T)

@@ -5,6 +5,7 @@ from functools import partial
 from fewtries.core import Problem, Range
 from fewtries.scenes.toss import BALLS, MuJoCo
 from fewtries.tasks.task import Task
+from fewtries.tasks.toss import panels
 from fewtries.tasks.toss.baselines import formula
 from fewtries.tasks.toss.setup import Toss
 from fewtries.tasks.toss.system import Tossing, hit, hit_chance, misses
@@ -22,6 +23,8 @@ def task(
         hit,
         seeded=True,
         read=setup.read,
+        panels=panels.PANELS,
+        sketch=panels.sketch,
     )
 
 
