@@ -55,12 +55,16 @@ def hidden_swing(seed):
 
 def step_cartpole(seed):
     problem = replace(cartpole.PROBLEM, dt=0.5, duration=15)
-    return learned(problem, Simulation(problem, cartpole.derivative, 0, noise=0.01, substeps=50), seed)
+    return learned(
+        problem, Simulation(problem, cartpole.derivative, 0, noise=0.01, substeps=50), seed
+    )
 
 
 def step_pendulum(seed):
     problem = replace(pendulum.PROBLEM, dt=1.0, duration=30)
-    return learned(problem, Simulation(problem, pendulum.derivative, 0, noise=0.01, substeps=50), seed)
+    return learned(
+        problem, Simulation(problem, pendulum.derivative, 0, noise=0.01, substeps=50), seed
+    )
 
 
 def _shifted(trial, rows):

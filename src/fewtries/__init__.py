@@ -4,8 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewtries import costs, systems, tasks
+    from fewtries import costs, diagnosis, drivers, report, systems, tasks, vision
     from fewtries.core import InputError, Problem, Range, Shot, Space, Start, Trial
+    from fewtries.diagnosis import check, diagnose
+    from fewtries.exporting import export
     from fewtries.learning import Learner, Recipe, learn
     from fewtries.logs import read_log
     from fewtries.policies import Controller
@@ -21,20 +23,27 @@ __all__ = [
     "Space",
     "Start",
     "Trial",
+    "check",
     "costs",
+    "diagnose",
+    "diagnosis",
+    "drivers",
+    "export",
     "learn",
     "read_log",
+    "report",
     "systems",
     "tasks",
+    "vision",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `fewtries --help` does not wait for JAX."""
-    if name in ("costs", "systems", "tasks"):
+    if name in ("costs", "diagnosis", "drivers", "report", "systems", "tasks", "vision"):
         return import_module(f"fewtries.{name}")
     if name in __all__:
-        for layer in ("core", "logs", "policies", "learning"):
+        for layer in ("core", "logs", "policies", "learning", "diagnosis", "exporting"):
             if hasattr(module := import_module(f"fewtries.{layer}"), name):
                 return getattr(module, name)
     raise AttributeError(f"fewtries has no {name!r}. Valid names: {', '.join(__all__)}.")

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, redirect_stdout
+from math import isnan
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
 
@@ -28,18 +29,20 @@ class Display(ExitStack):
         self.enter_context(self._console.status("Working"))
         return self
 
-    def trials(self, records: Sequence["Record"]) -> None:
+    def trials(self, records: Sequence[tuple[str, "Record"]]) -> None:
         self._console.print("trial  predicted cost  real cost  seconds", style="bold")
-        for record in records:
-            self.trial(record)
+        for stage, record in records:
+            self.trial(stage, record)
 
-    def trial(self, record: "Record") -> None:
+    def trial(self, stage: str, record: "Record") -> None:
         predicted = "exploring" if record.number == 1 else "-"
         if record.predicted_cost is not None:
             predicted = f"{record.predicted_cost:#.3g}"
-        row = f"{record.number:5}  {predicted:>14}  {record.cost:#9.3g}  {self._seconds():7.1f}"
+        cost = "-" if isnan(record.cost) else f"{record.cost:#.3g}"
+        row = f"{record.number:5}  {predicted:>14}  {cost:>9}  {self._seconds():7.1f}"
         self._console.print(
-            "  ".join([row, *record.notes]), style="yellow" if record.notes else None
+            "  ".join(filter(None, [row, stage, *record.notes])),
+            style="yellow" if record.notes else None,
         )
 
     def risk(self, forecast: "Forecast") -> None:
@@ -51,7 +54,8 @@ class Display(ExitStack):
 
     def result(self, data: Mapping[str, Any], words: str) -> None:
         """Printed once the progress display has gone."""
-        self._summary = json.dumps(data) if self._json else words
+        strict = json.loads(json.dumps(data), parse_constant=lambda _: None)  # JSON has no NaN.
+        self._summary = json.dumps(strict) if self._json else words
 
     def _seconds(self) -> float:
         return perf_counter() - self._began

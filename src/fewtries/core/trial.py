@@ -52,6 +52,12 @@ class Trial:
         steps = len(np.atleast_1d(states)) - 1
         return cls(states, np.tile(numbers(action, "A shot's action"), (max(steps, 0), 1)))
 
+    def until(self, steps: int | None) -> Self:
+        """The first so many steps."""
+        if steps is None or steps >= len(self):
+            return self
+        return type(self)(self.states[: steps + 1], self.actions[:steps])
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trial) and all(
             np.array_equal(vars(self)[name], vars(other)[name], equal_nan=True)

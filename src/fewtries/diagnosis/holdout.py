@@ -1,15 +1,14 @@
 """How well the model predicts recordings that it has not seen, beside simple models."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, Trial, complete, count, lookup, number
+from fewtries.core import InputError, Problem, Trial, count, lookup, number
 from fewtries.diagnosis import baselines, flights
 from fewtries.diagnosis.windows import Windows
-from fewtries.dynamics.arcs import Arc, arc_of
+from fewtries.dynamics.arcs import arc_of
 from fewtries.learning import RECIPES, Recipe
 from fewtries.learning.kinds import Kind, kind_of
 from fewtries.learning.recipes import numerics

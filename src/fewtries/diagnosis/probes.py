@@ -39,7 +39,10 @@ class Probes:
             i for i in range(len(series.states)) if problem.state.names[i] not in problem.goals
         ]
         self._past = np.vstack(
-            [shift(series.moves[moving], 1), *[shift(self._efforts, k) for k in (1, 2, *range(-model.memory.delay, 0)[-1:])]]
+            [
+                shift(series.moves[moving], 1),
+                *[shift(self._efforts, k) for k in (1, 2, *range(-model.memory.delay, 0)[-1:])],
+            ]
         )
         around = [shift(self._efforts, k) for k in (*LAGS, 0)]
         chosen = spread(

@@ -76,7 +76,12 @@ class Flight:
 
 
 def fit_flight(
-    problem: Problem, arcs: Sequence[Arc], paths: Sequence[np.ndarray], launches: np.ndarray, kernel: str, inducing: int
+    problem: Problem,
+    arcs: Sequence[Arc],
+    paths: Sequence[np.ndarray],
+    launches: np.ndarray,
+    kernel: str,
+    inducing: int,
 ) -> Flight:
     """`paths` give the GPs' inputs: each arc's states at steps 0, 1 and so on, (steps, states).
     `launches` (states, n) are first states that may be asked for: they widen the scales."""
@@ -86,7 +91,10 @@ def fit_flight(
     nodes = [_nodes(arc) for arc in arcs]
     # A step's change is that of its middle, and the model's input is the state at its start.
     states = np.hstack(
-        [[np.interp(at - 0.5, range(len(path)), row) for row in path.T] for path, at in zip(paths, nodes, strict=True)]
+        [
+            [np.interp(at - 0.5, range(len(path)), row) for row in path.T]
+            for path, at in zip(paths, nodes, strict=True)
+        ]
     )
     known = np.where(np.isfinite(states), states, launches.mean(axis=1, keepdims=True))[[*inputs]]
     angles = tuple(k for k, row in enumerate(inputs) if row in space.angle_indices)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -100,6 +101,16 @@ class Learner:
         told = record(self._kind, len(self._run.entries), entry, *self._extremes())
         warn(self.problem, told)
         return told
+
+    def tell_new(self, trials: Sequence[Trial]) -> list[Record]:
+        """Add those of `trials` that the run has never held. If one is refused, none is added."""
+        for trial in trials:
+            self.problem.check(trial)
+
+        def known(trial: Trial) -> bool:
+            return any(replace(e.trial, failed=trial.failed) == trial for e in self._run.entries)
+
+        return [self.tell(trial) for trial in trials if not known(trial)]
 
     def controller(self) -> Feedback:
         """The best policy given all trials."""

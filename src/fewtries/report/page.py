@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.diagnosis import diagnose
+from fewtries.diagnosis import Verdict, diagnose
 from fewtries.learning import Learner
 from fewtries.logs import write_table
 from fewtries.report import plots
@@ -43,10 +43,10 @@ def write_report(
     sketch: Sketch | None = None,
     title: str = "Run report",
     stages: Mapping[str, Learner] | None = None,
-) -> None:
+) -> dict[str, Verdict]:
     """The page, and beside it the trials as CSV. Each of `panels` gets an axis and the learner.
 
-    `stages` are all the learners of a course: each gets a verdict.
+    `stages` are all the learners of a course: each gets a verdict, and those are returned.
     """
     from jinja2 import Environment
 
@@ -55,10 +55,11 @@ def write_report(
     template = Environment(autoescape=True).from_string(
         files(__package__).joinpath("page.html").read_text("utf-8")
     )
+    verdicts = {name: diagnose(each) for name, each in (stages or {"": learner}).items()}
     page = template.render(
         title=title,
         problem=problem,
-        verdicts={name: diagnose(each) for name, each in (stages or {"": learner}).items()},
+        verdicts=verdicts,
         history=list(zip(learner.history, learner.trials, strict=True)),
         sections=[
             (section, [_figure(panel) for panel in section.panels])
@@ -80,6 +81,7 @@ def write_report(
         ["trial", "time", *problem.state.names, *problem.action.names],
         rows,
     )
+    return verdicts
 
 
 def _bound(

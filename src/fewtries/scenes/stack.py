@@ -8,6 +8,7 @@ import numpy as np
 from fewtries.core import extra
 from fewtries.robots import hobby
 from fewtries.scenes.camera import Camera
+from fewtries.vision import Pose
 
 BLOCK, TOWER = 0.04, (0.28, 0.0)  # a cube's edge, and where the tower stands
 COLOURS = [
@@ -40,6 +41,8 @@ class World:
         self._mujoco = extra("mujoco", "sim")
         self._models = {}
         self.camera = Camera([0.85, 0.03, 0.24], np.array([0.28, 0.03, 0.18]), 38, (128, 128))
+        self.matrix, axes = self.camera.matrix, self.camera.axes
+        self.base = Pose(axes.T, -self.camera.eye @ axes)
         self.hidden: set[int] = set()
         self.reseed(0)
 

@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import wraps
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fewtries.core import InputError, Trial, count, lookup
+from fewtries.diagnosis import Verdict
 from fewtries.learning import RECIPES, Forecast, Learner, Recipe, Record, System
 from fewtries.learning.run import Run
 from fewtries.policies import Controller
@@ -59,13 +60,37 @@ class Job(ExitStack):
         self.stages = task.stages if isinstance(task, Course) else {"": task}
         self._learners: dict[str, Learner] = {}
         self._systems: dict[str, System] = {}
-        if isinstance(task, Course):
-            settings = {"seed": seed, "recipe": self.recipe.describe(), "task": task.source}
-            self.callback(Run(directory, {**settings, "course": task.source}).close)
+
+    @property
+    def plain(self) -> Task:
+        """The task, which must not be a course."""
+        if isinstance(self.task, Course):
+            names = ", ".join(self.stages)
+            raise InputError(
+                f"This task has the stages {names}. Name the folder of one, inside the run's."
+            )
+        return self.task
+
+    def checked(self, trials: int) -> Self:
+        """This job, unless it could not run that many trials. It writes nothing."""
+        if trials:
+            for name in self.shares(trials):
+                self.system(name)
+        return self
 
     def learner(self, name: str = "") -> Learner:
+        if name and not self._learners:
+            settings = {
+                "seed": self.seed,
+                "recipe": self.recipe.describe(),
+                "task": self.task.source,
+            }
+            self.callback(Run(self.directory, {**settings, "course": self.task.source}).close)
         if name not in self._learners:
-            stage, place = lookup(self.stages, name, "stage"), list(self.stages).index(name)
+            stage, place = (
+                lookup(self.stages, name, "stage") if name else self.plain,
+                list(self.stages).index(name),
+            )
             rng = np.random.default_rng([self.seed, place, EXPLORATION])
             self._learners[name] = self.enter_context(
                 Learner(
@@ -94,7 +119,7 @@ class Job(ExitStack):
             (r, t) for r, t in zip(learner.history, learner.trials, strict=True) if t not in taken
         ]
 
-    def report(self, path: Path) -> None:
+    def report(self, path: Path) -> dict[str, Verdict]:
         """A course's page has a verdict for each stage, and the plots of the last."""
         learners = {name: self.learner(name) for name in self.stages}
         name = next(
@@ -105,7 +130,7 @@ class Job(ExitStack):
             own = {n: ([t for _, t in self.own(n)], learners[n].tests) for n in learners}
             panels = [wraps(p)(lambda axis, _, p=p: p(axis, own)) for p in self.task.panels]
         title = self.directory.resolve().name if self.directory else "Run report"
-        write_report(learners[name], path, panels, stage.sketch, title, learners)
+        return write_report(learners[name], path, panels, stage.sketch, title, learners)
 
     def learn(
         self,

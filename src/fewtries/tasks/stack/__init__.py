@@ -1,24 +1,26 @@
 """A cheap arm stacks blocks that only a depth camera sees."""
 
+from collections.abc import Callable
 from functools import partial
 
 from fewtries.tasks.stack import panels
 from fewtries.tasks.stack.setup import LEVELS, Stack, explorer
-from fewtries.tasks.stack.system import Stacking, deposited, nominal, simulated
+from fewtries.tasks.stack.system import Stacking, deposited, eye, nominal, simulated
 from fewtries.tasks.task import Course, Task
 
-__all__ = ["LEVELS", "TASKS", "Stack", "Stacking", "course", "explorer", "nominal", "task"]
+__all__ = ["LEVELS", "TASKS", "Stack", "Stacking", "course", "explorer", "eye", "nominal", "task"]
 
 
-def task(setup: Stack, level: int | None) -> Task:
+Systems = Callable[[Stack, int | None], Stacking]
+
+
+def task(setup: Stack, level: int | None, system: Systems = simulated) -> Task:
     """The block that goes on `level` others, or with None any of them."""
-    system, success = partial(simulated, setup, level), partial(deposited, setup, level)
-    trials = 5 if level else 9
     return Task(
         setup.problem(level),
-        system,
-        success,
-        trials=trials,
+        lambda problem: system(setup, level),
+        partial(deposited, setup, level),
+        trials=5 if level else 9,
         policy="linear",
         explore=explorer,
         panels=panels.OF_ONE,
@@ -26,9 +28,9 @@ def task(setup: Stack, level: int | None) -> Task:
     )
 
 
-def course(setup: Stack, transfer: bool) -> Course:
+def course(setup: Stack, transfer: bool, system: Systems = simulated) -> Course:
     """A controller for each block."""
-    stages = {f"B{level + 1}": task(setup, level) for level in LEVELS}
+    stages = {f"B{level + 1}": task(setup, level, system) for level in LEVELS}
     return Course(stages, transfer, trials=9 if transfer else 25, panels=panels.PANELS)
 
 

@@ -5,7 +5,6 @@ by so many degrees. The wrist also undoes the shoulder's and the elbow's turns, 
 stays about level, which the camera cannot see.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from fewtries.core import Problem, Range, Space, Start
 from fewtries.costs import Obstacle, Saturating
 from fewtries.policies import Explorer
+from fewtries.robots.hobby import LINKS
 from fewtries.scenes.stack import BLOCK, TOWER
 
 LEVELS = range(1, 6)
@@ -33,6 +33,7 @@ class Stack:
     from_below: bool = False
     obstacles: bool = False
     tower: tuple[float, float] = TOWER
+    links: tuple[float, ...] = LINKS  # rough lengths, only to find the pose that trials begin in
 
     def target(self, level: int) -> np.ndarray:
         return np.array([*self.tower, (level + 0.5) * BLOCK + GAP])

@@ -1,6 +1,6 @@
 """Any arm with four servos and any depth camera, as a system for the stacking problem."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ from fewtries.core import Problem, Trial
 from fewtries.robots import hobby
 from fewtries.scenes.stack import BLOCK, COLOURS, World
 from fewtries.tasks.stack.setup import GAP, LEVELS, MIXING, Stack
-from fewtries.vision import Tracker
+from fewtries.vision import Pose, Tracker
 
 
 class Arm(Protocol):
@@ -44,7 +44,10 @@ class Stacking:
         """One trial. `truth` then holds the block's path, and last where it came to rest."""
         getattr(controller, "reset", lambda: None)()
         arm, level = self.arm, self.level or int(self._rng.choice(LEVELS))
-        target, angles = self.setup.target(level), hobby.reach(self.setup.start(level))
+        target, angles = (
+            self.setup.target(level),
+            hobby.reach(self.setup.start(level), self.setup.links),
+        )
         goals, states, truth, actions = target[2:][: len(self.problem.goals)], [], [], []
 
         def look() -> None:
@@ -66,14 +69,15 @@ class Stacking:
         return Trial(states[:-1], actions, notes=notes)
 
 
-def simulated(setup: Stack, level: int | None, problem: Problem | None = None) -> Stacking:
-    world = World()
+def eye(camera: Any, base: Pose, colours: Sequence[Any] = COLOURS) -> Callable[[int], np.ndarray]:
+    """A `see` for `Stacking`. `camera` has a `matrix` and a `frame()`, `base` is the foot of the arm
+    as it sees it, and `colours` are the blocks', from the lowest."""
+    trackers = [Tracker(camera.matrix, colour, BLOCK, "cube") for colour in colours]
+    return lambda level: base.local(trackers[level](*camera.frame()))
 
-    def see(level: int) -> np.ndarray:
-        tracker = Tracker(world.camera.matrix, COLOURS[level], BLOCK, "cube")
-        return world.camera.eye + world.camera.axes @ tracker(*world.frame())
 
-    return Stacking(setup, level, world, see)
+def simulated(setup: Stack, level: int | None) -> Stacking:
+    return Stacking(setup, level, world := World(), eye(world, world.base))
 
 
 def deposited(setup: Stack, level: int | None, problem: Problem, states: np.ndarray) -> bool:
@@ -89,7 +93,10 @@ def nominal(setup: Stack, level: int) -> Callable[[np.ndarray], np.ndarray]:
     clear = max(start[2], target[2] + BLOCK)
     corners = np.array([start, [*start[:2], clear], [*target[:2], clear], target])
     points = np.transpose([np.interp(range(11), [0, 3, 6, 9], axis) for axis in corners.T])
-    turns = np.diff([hobby.reach(point) for point in points], axis=0) @ np.linalg.inv(MIXING).T
+    turns = (
+        np.diff([hobby.reach(point, setup.links) for point in points], axis=0)
+        @ np.linalg.inv(MIXING).T
+    )
 
     class Blind:
         def reset(self) -> None:

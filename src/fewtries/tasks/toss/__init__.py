@@ -3,6 +3,7 @@
 from functools import partial
 
 from fewtries.core import Problem, Range
+from fewtries.scenes.gazebo import Gazebo
 from fewtries.scenes.toss import BALLS, MuJoCo
 from fewtries.tasks.task import Task
 from fewtries.tasks.toss import panels
@@ -39,5 +40,6 @@ TASKS = {
     "toss-table-tennis": task(Toss(), "table-tennis"),
     "toss-foam": task(Toss(), "foam"),
     "toss-prompt": task(Toss(), delay=0),
+    "toss-gazebo": task(Toss(), engine=Gazebo),
     "toss-heights": task(Toss(height=Range(0.1, 0.4))),
 }

@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import tyro
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the logs, where the task's [log] table does not say.
+
+    Args:
+        columns: NAME=COLUMN, or NAME=COLUMN*FACTOR, for each name that the log spells otherwise.
+        time: The column of times.
+        time_unit: Its unit: s, ms, us or ns.
+        rate: The rows in a second, for a log without times.
+    """
+
+    columns: tuple[str, ...] = ()
+    time: str | None = None
+    time_unit: str | None = None
+    rate: float | None = None
+
+    def trials(self, task: Any, path: Path) -> list:
+        columns = {
+            name: tuple(text.rsplit("*", 1)) if "*" in text else text
+            for name, text in pairs(self.columns, "--columns").items()
+        }
+        return task.trials_in(
+            path,
+            **{key: value for key, value in {**vars(self), "columns": columns}.items() if value},
+        )
+
+
+Logs = Annotated[Reading, tyro.conf.arg(name="")]
+
+
+def pairs(texts: tuple[str, ...], option: str) -> dict[str, str]:
+    from fewtries.core import InputError
+
+    if wrong := [text for text in texts if "=" not in text]:
+        raise InputError(f"{option} takes NAME=VALUE; got {wrong[0]!r}.")
+    return dict(text.rsplit("=", 1) for text in texts)
