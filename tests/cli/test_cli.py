@@ -4,17 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from commands import COMMAND, HEATER, fewtries
 
 from benchmarks.learning import EXAMPLES
-
-COMMAND, HEATER = [sys.executable, "-m", "fewtries"], EXAMPLES / "heater.toml"
-
-
-def fewtries(*arguments, status=0, cwd=None):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
-    assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr
-    return done
 
 
 def test_learn_shows_both_costs_survives_ctrl_c_and_passes_its_test(tmp_path):
@@ -48,14 +40,6 @@ def test_a_run_never_executes_the_code_that_it_names(tmp_path):
     assert "100% of 20" in fewtries("test", tmp_path / "runs/heater-0", "--task", HEATER).stdout
 
 
-def test_a_sweep_gives_the_same_curves_on_any_number_of_processes():
-    arguments = ["sweep", HEATER, "--seeds", "3-4", "--trials", 2, "--json", "--jobs"]
-    one, two = (json.loads(fewtries(*arguments, jobs).stdout) for jobs in (1, 2))
-    assert one == two
-    assert one["seeds"] == [3, 4]
-    assert len(one["success_by_trial"]) == 2 and one["success_by_trial"][-1] == 1
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -66,6 +50,14 @@ def test_a_sweep_gives_the_same_curves_on_any_number_of_processes():
         ("test nowhere", "no run in nowhere"),
         ("sweep cartpole --seeds 9-0", "rising range"),
         ("sweep cartpole --recipe fast", "Valid names: default"),
+        ("sweep cartpole --vary colour=red", "Valid names: recipe, kernel"),
+        ("learn stack-independent --trials 3", "Each of the 5 stages"),
+        ("learn toss --recipe pilco", "a one-shot problem"),
+        ("learn cartpole --logs none.csv", "none.csv: No such file"),
+        ("ask nowhere", "--task"),
+        ("ask new --task cartpole --format rust", "Valid names: c, onnx, numpy"),
+        ("report nowhere", "no run in nowhere"),
+        ("track nowhere --tag 0.1 --size 0.04 --colour 255 0 0", "no nowhere"),
     ],
 )
 def test_a_users_error_exits_with_2_and_writes_nothing(tmp_path, arguments, message):

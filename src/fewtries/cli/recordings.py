@@ -24,7 +24,7 @@ def check(
         logs: The recordings. Each is held out in turn.
         seconds: How far ahead to predict; for one shot, how much of a flight is given. 10 steps by default.
         train: Learn from the first so many logs, and predict the others.
-        first: Use only the first so many seconds of each trial.
+        first: Use only the first so many seconds of each log, up to its first gap.
         recipe: default, mc-pilco or pilco.
         json: Print the result as JSON, and nothing else, on standard output.
     """
@@ -38,9 +38,9 @@ def check(
             if first is None
             else max(round(number(first, "--first", above=0) / loaded.problem.dt), 1)
         )
-        recordings = {
-            str(log): [t.until(steps) for t in reading.trials(loaded, log)] for log in logs
-        }
+        recordings = {str(log): reading.trials(loaded, log) for log in logs}
+        if steps:
+            recordings = {name: [trials[0].until(steps)] for name, trials in recordings.items()}
         result = diagnosis.check(loaded.problem, recordings, seconds, train, recipe)
         best, lines = result["best_baseline"], ["   model  baseline  in band  delay  recording"]
         for row in [*result["recordings"], {**result, "delay": "", "recording": "mean"}]:

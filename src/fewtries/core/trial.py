@@ -52,9 +52,9 @@ class Trial:
         steps = len(np.atleast_1d(states)) - 1
         return cls(states, np.tile(numbers(action, "A shot's action"), (max(steps, 0), 1)))
 
-    def until(self, steps: int | None) -> Self:
+    def until(self, steps: int) -> Self:
         """The first so many steps."""
-        if steps is None or steps >= len(self):
+        if steps >= len(self):
             return self
         return type(self)(self.states[: steps + 1], self.actions[:steps])
 

@@ -30,7 +30,8 @@ class Record:
     def notes(self) -> list[str]:
         notes = {
             f"failed after {self.steps} steps": self.failed,
-            f"{self.left_out} steps left out for missing readings": self.left_out,
+            f"{self.left_out} steps left out for missing readings": 0 < self.left_out < self.steps,
+            "no whole step, or no free flight, was seen": self.left_out == self.steps,
             "mismatch: far worse than predicted, so the model was wrong": self.mismatch,
         }
         return [note for note, applies in notes.items() if applies]

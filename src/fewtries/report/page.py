@@ -110,7 +110,7 @@ def _sections(learner: Learner, own: list[Callable[[Any], None]]) -> list[Sectio
     restart = (
         "from each flight's first state"
         if problem.shot
-        else f"restarted from a reading every {plots.AHEAD} steps"
+        else f"restarted from a reading every {plots.AHEAD} steps at most"
     )
     traced = dict(
         zip(

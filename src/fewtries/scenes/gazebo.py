@@ -26,7 +26,7 @@ class Gazebo(Thrower):
         )
         if not (self._home / "bin/gz").exists():
             raise InputError(
-                "Gazebo was not found. Run `micromamba create -p FOLDER -c conda-forge gz-sim`, and "
+                "Gazebo was not found. Run `micromamba create -p FOLDER -c conda-forge gz-sim gz-math-python`, and "
                 "set FEWTRIES_GAZEBO to that folder."
             )
 
@@ -69,15 +69,14 @@ def _world(ball: Ball, pose: np.ndarray, target: np.ndarray) -> str:
     origins, axes = panda.frames(pose)
     parts, parent = [], "world"
     for i, (origin, end, axis) in enumerate(zip(origins, origins[1:], axes, strict=False)):
-        inertia = 0.005 * np.eye(3) + panda.ROTOR * np.outer(axis, axis)
-        parts += [_link(f"link{i}", origin, panda.MASSES[i], inertia, (end - origin) / 2)]
+        parts += [_link(f"link{i}", origin, panda.MASSES[i], panda.ROTOR / 2, (end - origin) / 2)]
         parts += [_joint(i, "revolute", parent, parent := f"link{i}", axis, toss.DAMPING[i], 9)]
     across = np.array([-np.sin(pose[0]), np.cos(pose[0]), 0])
     turn = Rotation.from_matrix(np.column_stack([np.cross(across, axes[-1]), across, axes[-1]]))
     for i, side in enumerate((1, -1), 7):
         place = origins[-1] - 0.0164 * axes[-1] + side * 0.035 * across
         pad = _box([0.024, 0.01, 0.058], [0, 0, 0, *turn.as_euler("xyz")])
-        parts += [_link(f"finger{i}", place, 0.015, 1e-5 * np.eye(3), np.zeros(3), pad)]
+        parts += [_link(f"finger{i}", place, 0.015, 1e-5, np.zeros(3), pad)]
         # A stop at the ball's side keeps the fingers centred, as the real pair's linkage does.
         parts += [
             _joint(
@@ -112,7 +111,7 @@ def _world(ball: Ball, pose: np.ndarray, target: np.ndarray) -> str:
       <gravity>0 0 {-panda.GRAVITY}</gravity>
       <plugin filename="gz-sim-physics-system" name="gz::sim::systems::Physics"/>
       <model name="panda"><pose>0 0 {BASE} 0 0 0</pose>{"".join(parts)}</model>
-      <model name="ball">{_link("ball", [x, y, z], ball.mass, 0.4 * ball.mass * ball.radius**2 * np.eye(3), [0, 0, 0], sphere)}</model>
+      <model name="ball">{_link("ball", [x, y, z], ball.mass, 0.4 * ball.mass * ball.radius**2, [0, 0, 0], sphere)}</model>
       {"".join(models)}
     </world></sdf>"""
 
@@ -121,15 +120,11 @@ def _link(
     name: str,
     place: np.ndarray | list,
     mass: float,
-    inertia: np.ndarray,
+    inertia: float,
     centre: np.ndarray | list,
     shapes: str = "",
 ) -> str:
-    moments = "".join(
-        f"<i{'xyz'[i]}{'xyz'[j]}>{inertia[i, j]}</i{'xyz'[i]}{'xyz'[j]}>"
-        for i in range(3)
-        for j in range(i, 3)
-    )
+    moments = "".join(f"<{axes}>{inertia}</{axes}>" for axes in ("ixx", "iyy", "izz"))
     inertial = f"<inertial><pose>{_text(centre)} 0 0 0</pose><mass>{mass}</mass><inertia>{moments}</inertia></inertial>"
     return f"<link name='{name}'><pose>{_text(place)} 0 0 0</pose>{inertial}{shapes}</link>"
 

@@ -26,11 +26,12 @@ def main(folder: Path) -> None:
             for joint in parts:
                 joint.enable_position_check(world, True)
             parts.append(sim.Link(ball.link_by_name(world, "ball")))
+            assert parts[-1].valid(world), "The world did not load"
         angles = [(joint.position(world) or [0])[0] for joint in parts[:-1]]
         forces = commands["forces"][len(path)] - commands["stiffness"] * angles
         for joint, force in zip(parts, forces.tolist(), strict=False):
             joint.set_force(world, [force])
-        place = parts[-1].world_pose(world).pos()
+        place = parts[-1].world_pose(world)
         path.append([place.x(), place.y(), place.z()])
 
     fixture = sim.TestFixture(str(folder / "world.sdf"))

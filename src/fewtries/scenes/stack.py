@@ -98,7 +98,7 @@ class World:
 
     def film(self, rate: float) -> Iterator[np.ndarray]:
         """The last trial as pictures, `rate` to a second."""
-        camera = Camera([0.62, -0.5, 0.38], np.array([0.19, 0.02, 0.15]), 36, (480, 480))
+        camera = Camera([0.62, -0.5, 0.38], np.array([0.19, 0.02, 0.15]), 36, (400, 400))
         for at in np.arange(0, len(self._poses), 1 / rate / STEP / TICK):
             self._data.qpos = self._poses[int(at)]
             self._mujoco.mj_fwdPosition(self._model, self._data)

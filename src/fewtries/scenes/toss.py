@@ -106,7 +106,7 @@ class MuJoCo(Thrower):
 
     def film(self, rate: float) -> Iterator[np.ndarray]:
         """The last throw as pictures, `rate` to a second."""
-        camera = Camera([0.2, -3.0, 2.2], np.array([0.4, 0, 0.95]), 44, (480, 480))
+        camera = Camera([0.2, -3.0, 2.2], np.array([0.4, 0, 0.95]), 44, (400, 400))
         for pose in self._poses[:: round(1 / rate / STEP)]:
             self._data.qpos = pose
             self._mujoco.mj_kinematics(self._model, self._data)

@@ -61,8 +61,8 @@ def heat(schedule: Schedule) -> Heat:
     return Heat(1, 1, rates, forgetting=0, guided=False, tamed=False, dropout=schedule.dropout)
 
 
-def with_dropout(brief: Brief) -> tuple[Policy, Forecast]:
-    runner, schedule, last = track(brief), Schedule(), None
+def with_dropout(brief: Brief, dropout: float = Schedule.dropout) -> tuple[Policy, Forecast]:
+    runner, schedule, last = track(brief), Schedule(dropout), None
     for step in range(LATER_STEPS if brief.incumbents else FIRST_STEPS):
         (cost,) = runner.run(heat(schedule))
         if last is not None:

@@ -17,7 +17,7 @@ from fewtries.video import recording
 TESTS = 1000
 """The random stream of test trials, apart from those of learning."""
 
-RATE, FILMED = 20, 5
+RATE, FILMED = 15, 5
 """A video's pictures in a second, and how many trials it shows."""
 
 

@@ -1,0 +1,114 @@
+import csv
+import json
+import os
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from commands import COMMAND, HEATER, fewtries
+
+import fewtries as ft
+
+SWEEP = ["sweep", HEATER, "--seeds", "3-6", "--trials", "2", "--tests", "3", "--json"]
+
+
+def results(done):
+    return {key: value for key, value in json.loads(done).items() if key != "out"}
+
+
+@pytest.fixture(scope="module")
+def local(tmp_path_factory):
+    return results(fewtries(*SWEEP, "--jobs", 1, cwd=tmp_path_factory.mktemp("local")).stdout)
+
+
+def test_a_killed_sweep_keeps_its_finished_runs_and_ends_like_an_unbroken_one(local, tmp_path):
+    with subprocess.Popen(
+        [*COMMAND, *SWEEP, "--jobs", "1"], stderr=subprocess.PIPE, text=True, cwd=tmp_path
+    ) as process:
+        next(line for line in process.stderr if line.startswith("seed 3"))
+        process.kill()
+    done = fewtries(*SWEEP, "--jobs", 2, cwd=tmp_path)
+    assert "seed 3" not in done.stderr and results(done.stdout) == local
+    assert local["seeds"] == [3, 4, 5, 6] and local["success_by_trial"][-1] == 1
+    (folder,) = tmp_path.glob("runs/*")
+    last = [*csv.DictReader((folder / "table.csv").read_text().splitlines())][-1]
+    assert float(last["cost_low"]) < local["cost_by_trial"][-1] < float(last["cost_high"])
+    assert (folder / "curves.png").is_file()
+    fewtries("report", folder / "base/seed-4")
+
+
+def test_dask_gives_the_local_results_though_a_worker_is_killed(local, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"tcp://127.0.0.1:{free.getsockname()[1]}"
+    assert (
+        "dask scheduler" in fewtries(*SWEEP, "--scheduler", address, status=2, cwd=tmp_path).stderr
+    )
+    dask, private = (
+        [sys.executable, "-m", "dask"],
+        ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    )
+    worker = [
+        *dask,
+        "worker",
+        address,
+        "--host",
+        "127.0.0.1",
+        "--nthreads",
+        "1",
+        "--no-nanny",
+        *private,
+    ]
+    with ExitStack() as stack:
+        commands = [[*dask, "scheduler", "--host", address, *private], worker, worker]
+        processes = [subprocess.Popen(c, stderr=subprocess.DEVNULL, cwd=tmp_path) for c in commands]
+        for process in processes:
+            stack.callback(process.kill)
+        pipes = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "cwd": tmp_path,
+        }
+        with subprocess.Popen([*COMMAND, *SWEEP, "--scheduler", address], **pipes) as sweep:
+            next(line for line in sweep.stderr if line.startswith("seed"))
+            processes[-1].kill()
+            assert results(sweep.stdout.read()) == local
+
+
+def test_settings_are_crossed_and_a_failing_or_dying_run_stops_no_other(tmp_path):
+    task = ft.tasks.load(HEATER)
+
+    def system(problem, seed):
+        if seed == 1:
+            raise OSError("the heater is unplugged")
+        if seed == 2 and not Path(tmp_path, "died").exists():
+            Path(tmp_path, "died").touch()
+            os._exit(1)
+        return task.make_system(problem)
+
+    faulty, vary = replace(task, make_system=system, seeded=True), {"policy": ["linear", "mlp"]}
+    result = ft.tasks.sweep(faulty, range(3), trials=1, tests=1, jobs=1, vary=vary)
+    assert [(s["setting"], s["seeds"]) for s in result["settings"]] == [
+        ("policy=linear", [0, 2]),
+        ("policy=mlp", [0, 2]),
+    ]
+    assert [failure["error"] for failure in result["failed"]] == [
+        "OSError: the heater is unplugged"
+    ] * 2
+
+
+def test_a_worker_compiles_once_for_all_its_seeds():
+    task = ft.tasks.load(HEATER)
+
+    def compiled_once(problem, states):
+        return sys.modules["fewtries.search.descent"].descend._cache_size() == 1
+
+    problem = replace(task.problem, cost=lambda state, action: state[0] ** 2)
+    result = ft.tasks.sweep(
+        replace(task, problem=problem, success=compiled_once), range(3), 1, 1, jobs=1
+    )
+    assert result["success_by_seed"] == [[1]] * 3

@@ -1,0 +1,60 @@
+import mujoco
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewtries.robots import panda, throws
+from fewtries.scenes import panda as arm
+
+MODEL = mujoco.MjModel.from_xml_string(
+    f'<mujoco><compiler angle="radian"/><default>{arm.DEFAULTS}</default>'
+    f"<worldbody>{arm.bodies()}</worldbody></mujoco>"
+)
+
+
+def hands(angles):
+    """By MuJoCo's kinematics, and not ours."""
+    data, places = mujoco.MjData(MODEL), []
+    for data.qpos[:7] in angles:
+        mujoco.mj_kinematics(MODEL, data)
+        places.append(data.site("grip").xpos.copy())
+    return np.array(places)
+
+
+@given(st.floats(-2, 2), st.floats(-3.2, 3.2), st.sampled_from(list(throws.PATHS)))
+def test_a_throw_is_refused_or_keeps_every_limit_and_releases_as_asked(speed, yaw, path):
+    try:
+        throw = throws.plan(speed, yaw, path)
+    except ValueError:
+        assert not (-0.3 <= speed <= throws.TOP_SPEED and abs(yaw) < 2.8)
+        return
+    angles = np.pad(throw.angles, [(3, 3), (0, 0)], "edge")
+    places = hands(angles)
+    assert np.all((angles >= panda.LOWEST) & (angles <= panda.HIGHEST))
+    for order, name in enumerate(["speed", "acceleration", "jerk"], 1):
+        joints, hand = (np.diff(x, order, axis=0) * 1000**order for x in (angles, places))
+        assert np.all(np.abs(joints) <= panda.JOINT_LIMITS[name])
+        assert np.linalg.norm(hand, axis=1).max() <= panda.HAND_LIMITS[name]
+    at, heading = throw.release + 3, np.array([np.cos(yaw), np.sin(yaw), 0])
+    assert places[at] == pytest.approx(throws.RADIUS * heading, abs=1e-6)
+    wanted = speed * (heading + np.array([0, 0, 1])) / np.sqrt(2)
+    assert (places[at + 1] - places[at - 1]) * 500 == pytest.approx(wanted, abs=1e-3)
+
+
+@pytest.mark.parametrize("path", throws.PATHS)
+def test_every_speed_that_a_policy_may_ask_for_can_be_thrown(path):
+    assert all(throws.plan(v, 0.73, path) for v in np.linspace(-0.3, throws.TOP_SPEED, 40))
+
+
+def test_our_torques_bound_those_of_mujocos_rigid_bodies():
+    angles, data = throws.plan(throws.TOP_SPEED, 0).angles, mujoco.MjData(MODEL)
+    speeds = np.gradient(angles, 0.001, axis=0)
+    theirs = np.zeros((len(angles), MODEL.nv))
+    for i, rates in enumerate(np.gradient(speeds, 0.001, axis=0)):
+        data.qpos[:7], data.qvel[:7] = angles[i], speeds[i]
+        mujoco.mj_forward(MODEL, data)
+        data.qacc[:] = [*rates, 0, 0]
+        mujoco.mj_rne(MODEL, data, 1, theirs[i])
+    assert np.abs(panda.torques(angles) - theirs[:, :7]).max() < 4
+    assert np.all(np.abs(theirs[:, :7]) < panda.TORQUE)

@@ -1,0 +1,115 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from commands import fewtries
+from rosbags.rosbag1 import Writer
+from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import Rotation
+
+from benchmarks import lab
+from fewtries import vision
+
+MATRIX = lab.CAMERA.matrix
+
+
+def frame(point):
+    rgb, depth = next(lab.film(np.array([point]), np.random.default_rng(0)))
+    return rgb, depth / 1000
+
+
+def test_a_ball_is_found_at_its_centre_and_never_guessed():
+    rgb, depth = frame(point := [0.2, -1.2, 1.2])
+    seen = (point - lab.CAMERA.eye) @ lab.CAMERA.axes
+    pixel = (MATRIX @ seen / seen[2])[:2].round()
+    tracker = vision.Tracker.pick(MATRIX, rgb, pixel, size=2 * lab.BALL.radius)
+    rgb[5:8, 5:8] = lab.RED  # a smaller patch of the same colour
+    assert tracker(rgb, depth) == pytest.approx(seen, abs=0.005)
+    assert np.isnan(tracker(rgb, depth * 0)).all()
+    rgb[:, : int(pixel[0]) + 2] = 0
+    assert np.isnan(tracker(rgb, depth)).all()
+    with pytest.raises(ValueError, match="aligned"):
+        tracker(rgb, depth[::2])
+
+
+def test_an_object_is_located_in_a_real_frame(data):
+    stored, info = (
+        np.load(data / "rgbd/data.npz"),
+        json.loads((data / "rgbd/camera_info.json").read_text()),
+    )
+    rgb, depth, matrix, found = stored["rgb"], stored["depth"], np.reshape(info["K"], (3, 3)), 0
+    for mask in stored["masks"] == 1:
+        deep = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
+        x, y, z = matrix @ vision.Tracker.pick(
+            matrix, rgb, np.unravel_index(deep.argmax(), deep.shape)[::-1]
+        )(rgb, depth)
+        found += bool(
+            np.isfinite(z)
+            and mask[round(y / z), round(x / z)]
+            and abs(z - np.nanmedian(depth[mask])) < 0.03
+        )
+    assert found >= 4
+
+
+@pytest.mark.parametrize("yaw", [-60, -30, 0, 30, 60])
+def test_real_photos_give_their_tags_yaw(data, yaw):
+    rgb = cv2.imread(str(data / f"apriltag/test_image_rotation_{yaw}.png"), cv2.IMREAD_COLOR_RGB)
+    normal = vision.find_tag(
+        rgb, np.array([[329.873, 0, 528], [0, 332.946, 396], [0, 0, 1]]), 0.065
+    ).axes[:, 2]
+    assert np.degrees(np.arctan2(normal[0], -normal[2])) == pytest.approx(yaw, abs=2)
+
+
+def test_poses_on_both_sides_of_a_half_turn_average_to_it():
+    poses = [vision.Pose(Rotation.from_euler("z", a).as_matrix(), np.zeros(3)) for a in (3.1, -3.1)]
+    assert vision.mean_pose(poses).axes == pytest.approx(np.diag([-1, -1, 1]))
+
+
+def test_footage_of_hand_throws_alone_teaches_the_arm(tmp_path):
+    truth = lab.record(tmp_path / "footage", throws=10, seed=0)
+    options = f"--tag {lab.TAG} --size 0.0427 --colour 220 40 30".split()
+    assert "--rate" in fewtries("track", "footage", *options, status=2, cwd=tmp_path).stderr
+    assert "found: 10" in fewtries("track", "footage", *options, "--rate", 60, cwd=tmp_path).stdout
+    assert cv2.VideoCapture(str(tmp_path / "flights.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == len(
+        truth
+    )
+    table = np.loadtxt(tmp_path / "flights.csv", delimiter=",", skiprows=1)
+    assert np.abs(table[:, 2:5] - truth[np.rint(table[:, 1] * 60).astype(int)]).max() < 0.01
+    learned = fewtries(
+        "learn", "toss-prompt", "--logs", "flights.csv", "--out", "run", cwd=tmp_path
+    )
+    assert "from all recorded ones" in learned.stdout
+    assert json.loads(fewtries("test", tmp_path / "run", "--json").stdout)["success_rate"] >= 0.9
+
+
+def test_a_bag_gives_the_flights_too_even_with_realsenses_extra_bytes(tmp_path):
+    store, rng = get_typestore(Stores.ROS1_NOETIC), np.random.default_rng(0)
+    types, truth = store.types, lab.path(1, rng)
+    image, info = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
+    with Writer(tmp_path / "throws.bag") as bag:
+        topics = [
+            ("/camera/color/image", image),
+            ("/camera/depth/image", image),
+            ("/camera/color/info", info),
+        ]
+        colour, depth, lens = (bag.add_connection(*topic, typestore=store) for topic in topics)
+        for i, pictures in enumerate(lab.film(truth, rng)):
+            time = 10**9 + i * 10**9 // 60
+            header = types["std_msgs/msg/Header"](
+                i, types["builtin_interfaces/msg/Time"](*divmod(time, 10**9)), ""
+            )
+            for topic, pixels, encoding in [
+                (colour, pictures[0][..., ::-1], "bgr8"),
+                (depth, pictures[1], "16UC1"),
+            ]:
+                raw = np.frombuffer(pixels.tobytes(), np.uint8)
+                message = types[image](header, 480, 640, encoding, 0, len(raw) // 480, raw)
+                bag.write(topic, time, bytes(store.serialize_ros1(message, image)) + b"\0" * 4)
+        roi = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+        message = types[info](
+            header, 480, 640, "", np.zeros(5), MATRIX.ravel(), np.zeros(9), np.zeros(12), 0, 0, roi
+        )
+        bag.write(lens, time, store.serialize_ros1(message, info))
+    flights = vision.track(tmp_path / "throws.bag", lab.TAG, 0.0427, colour=lab.RED)
+    assert len(flights) == 1 and lab.error(flights, truth) < 0.01
