@@ -169,7 +169,7 @@ def test_the_block_is_seen_through_a_realsense_software_device():
 
 def test_a_throw_runs_against_franky_sim():
     pytest.importorskip("franky_sim")
-    seen, throw = [], throws.plan(1.0, 0.3)
+    seen, throw = [], throws.plan(1.0, 0.3, mount="table")
 
     def watch():
         state = arm.robot.current_joint_state
@@ -197,6 +197,8 @@ def test_a_throw_runs_against_franky_sim():
                     break
                 except ValueError:
                     time.sleep(0.5)
+            with pytest.raises(ValueError, match=r"dips 0\.1\d m below"):
+                arm(throws.plan(1.0, 0.3), np.zeros(3))
             assert arm(throw, np.zeros(3)) == "positions"
             time.sleep(1)
             assert arm.gripper.width > 0.05
@@ -204,7 +206,9 @@ def test_a_throw_runs_against_franky_sim():
         finally:
             server.kill()
     speed = (panda.grip(seen[0] + 1e-6 * seen[1]) - panda.grip(seen[0])) / 1e-6
-    assert speed == pytest.approx(np.array([np.cos(0.3), np.sin(0.3), 1]) / np.sqrt(2), abs=0.25)
+    # The simulator's arm lags its commands, so at the signal it is still speeding up.
+    along = speed @ [np.cos(0.3), np.sin(0.3), 1] / np.sqrt(2)
+    assert 0.3 < along < 1.2 and along > 0.9 * np.linalg.norm(speed)
 
 
 @pytest.mark.parametrize(

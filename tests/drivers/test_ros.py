@@ -82,7 +82,7 @@ def test_a_plant_in_another_node_is_learned_and_a_silent_one_gets_the_safe_actio
 
 def test_a_throw_arrives_as_a_joint_trajectory(node, monkeypatch):
     monkeypatch.setattr(ros, "LEAD", 0.5)
-    heard, events, throw = [], [], throws.plan(1.0, 0.2)
+    heard, events, throw = [], [], throws.plan(1.0, 0.2, mount="table")
     node.subscribe("/timeline", ros.ARRAY, lambda message: heard.extend(message.data))
     arm = Trajectories(
         node, "/arm/command", lambda: events.append("let go"), lambda: events, go=True

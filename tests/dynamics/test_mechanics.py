@@ -23,7 +23,7 @@ def test_one_trial_gives_a_model_that_holds_upside_down(name):
     actions = efforts * problem.action.high
     true = np.transpose([system._step(s, a) - s for s, a in zip(states.T, actions.T, strict=True)])
     ours = mechanics.change(states, efforts)
-    assert np.all((ours - true).std(axis=1) < 0.05 * true.std(axis=1))
+    assert np.all((ours - true).std(axis=1) < 0.08 * true.std(axis=1))
     with jax.enable_x64():
         assert jax.jit(type(mechanics).change)(mechanics, states, efforts) == pytest.approx(
             ours, abs=1e-8

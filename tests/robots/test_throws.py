@@ -22,12 +22,17 @@ def hands(angles):
     return np.array(places)
 
 
-@given(st.floats(-2, 2), st.floats(-3.2, 3.2), st.sampled_from(list(throws.PATHS)))
-def test_a_throw_is_refused_or_keeps_every_limit_and_releases_as_asked(speed, yaw, path):
+@given(
+    st.floats(-2, 2),
+    st.floats(-3.2, 3.2),
+    st.sampled_from(list(throws.PATHS)),
+    st.sampled_from(list(throws.MOUNTS)),
+)
+def test_a_throw_is_refused_or_keeps_every_limit_and_releases_as_asked(speed, yaw, path, mount):
     try:
-        throw = throws.plan(speed, yaw, path)
+        throw = throws.plan(speed, yaw, path, mount)
     except ValueError:
-        assert not (-0.3 <= speed <= throws.TOP_SPEED and abs(yaw) < 2.8)
+        assert not (-0.3 <= speed <= throws.MOUNTS[mount].top_speed and abs(yaw) < 2.8)
         return
     angles = np.pad(throw.angles, [(3, 3), (0, 0)], "edge")
     places = hands(angles)
@@ -37,18 +42,22 @@ def test_a_throw_is_refused_or_keeps_every_limit_and_releases_as_asked(speed, ya
         assert np.all(np.abs(joints) <= panda.JOINT_LIMITS[name])
         assert np.linalg.norm(hand, axis=1).max() <= panda.HAND_LIMITS[name]
     at, heading = throw.release + 3, np.array([np.cos(yaw), np.sin(yaw), 0])
-    assert places[at] == pytest.approx(throws.RADIUS * heading, abs=1e-6)
+    assert places[at] == pytest.approx(
+        throws.RADIUS * heading + [0, 0, throws.MOUNTS[mount].height], abs=1e-6
+    )
     wanted = speed * (heading + np.array([0, 0, 1])) / np.sqrt(2)
     assert (places[at + 1] - places[at - 1]) * 500 == pytest.approx(wanted, abs=1e-3)
 
 
 @pytest.mark.parametrize("path", throws.PATHS)
-def test_every_speed_that_a_policy_may_ask_for_can_be_thrown(path):
-    assert all(throws.plan(v, 0.73, path) for v in np.linspace(-0.3, throws.TOP_SPEED, 40))
+@pytest.mark.parametrize(("mount", "room"), [("pedestal", 0.25), ("table", 0)])
+def test_every_speed_that_a_policy_may_ask_for_can_be_thrown(path, mount, room):
+    speeds = np.linspace(-0.3, throws.MOUNTS[mount].top_speed, 40)
+    assert max(throws.plan(speed, 0.73, path, mount).dip for speed in speeds) <= room
 
 
 def test_our_torques_bound_those_of_mujocos_rigid_bodies():
-    angles, data = throws.plan(throws.TOP_SPEED, 0).angles, mujoco.MjData(MODEL)
+    angles, data = throws.plan(1.45, 0).angles, mujoco.MjData(MODEL)
     speeds = np.gradient(angles, 0.001, axis=0)
     theirs = np.zeros((len(angles), MODEL.nv))
     for i, rates in enumerate(np.gradient(speeds, 0.001, axis=0)):

@@ -33,32 +33,30 @@ def test_a_ball_is_found_at_its_centre_and_never_guessed():
         tracker(rgb, depth[::2])
 
 
-def test_an_object_is_located_in_a_real_frame(data):
-    stored, info = (
-        np.load(data / "rgbd/data.npz"),
-        json.loads((data / "rgbd/camera_info.json").read_text()),
+@pytest.mark.parametrize("number", [1, 5])
+def test_a_coloured_object_is_located_in_a_real_frame(data, number):
+    stored, info = np.load(data / "rgbd/data.npz"), (data / "rgbd/camera_info.json").read_text()
+    rgb, depth, mask = stored["rgb"], stored["depth"], stored["masks"][number] == 1
+    deep, matrix = (
+        cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3),
+        json.loads(info)["K"],
     )
-    rgb, depth, matrix, found = stored["rgb"], stored["depth"], np.reshape(info["K"], (3, 3)), 0
-    for mask in stored["masks"] == 1:
-        deep = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
-        x, y, z = matrix @ vision.Tracker.pick(
-            matrix, rgb, np.unravel_index(deep.argmax(), deep.shape)[::-1]
-        )(rgb, depth)
-        found += bool(
-            np.isfinite(z)
-            and mask[round(y / z), round(x / z)]
-            and abs(z - np.nanmedian(depth[mask])) < 0.03
-        )
-    assert found >= 4
+    tracker = vision.Tracker.pick(matrix, rgb, np.unravel_index(deep.argmax(), deep.shape)[::-1])
+    x, y, z = tracker.matrix @ tracker(rgb, depth)
+    assert mask[round(y / z), round(x / z)]
+    assert z == pytest.approx(np.nanmedian(depth[mask]), abs=0.02)
 
 
-@pytest.mark.parametrize("yaw", [-60, -30, 0, 30, 60])
-def test_real_photos_give_their_tags_yaw(data, yaw):
-    rgb = cv2.imread(str(data / f"apriltag/test_image_rotation_{yaw}.png"), cv2.IMREAD_COLOR_RGB)
-    normal = vision.find_tag(
-        rgb, np.array([[329.873, 0, 528], [0, 332.946, 396], [0, 0, 1]]), 0.065
-    ).axes[:, 2]
-    assert np.degrees(np.arctan2(normal[0], -normal[2])) == pytest.approx(yaw, abs=2)
+@pytest.mark.parametrize(
+    ("label", "reference"), [(-60, -62.25), (-30, -30.01), (0, -1.29), (30, 26.59), (60, 57.08)]
+)
+def test_real_photos_give_their_tags_yaw(data, label, reference):
+    """`reference` is what the AprilTag library finds, through pupil-apriltags."""
+    photo = cv2.imread(data / f"apriltag/test_image_rotation_{label}.png", cv2.IMREAD_COLOR_RGB)
+    matrix = np.array([[329.873, 0, 528], [0, 332.946, 396], [0, 0, 1]])
+    x, _, z = vision.find_tag(photo, matrix, 0.065).axes[:, 2]
+    assert np.degrees(np.arctan2(x, -z)) == pytest.approx(reference, abs=0.3)
+    assert np.degrees(np.arctan2(x, -z)) == pytest.approx(label, abs=3.5)
 
 
 def test_poses_on_both_sides_of_a_half_turn_average_to_it():

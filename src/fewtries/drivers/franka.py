@@ -19,6 +19,7 @@ class Franka:
     """An arm for `tasks.toss.Tossing`. The ball must lie between the fingers at the go-ahead.
 
     `watch()` is called at the signal to let go, and returns the ball's positions from then on.
+    `free_below` is how much room there is under the plane of the arm's base, in metres.
     franky takes waypoints, not samples. So it gets the throw's start, its release and its end, and
     plans between those within the joints' limits. Without a `realtime` kernel, a real arm may abort.
     """
@@ -28,11 +29,13 @@ class Franka:
         host: str,
         watch: Callable[[], Any],
         diameter: float = 0.0427,
+        free_below: float = 0.0,
         go: Go = None,
         realtime: bool = True,
     ) -> None:
         franky = self._franky = extra("franky", "franka")
         self._watch, self._diameter, self._go = watch, diameter, go
+        self._free_below = free_below
         kernel = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
             self.robot, self.gripper = (
@@ -56,6 +59,7 @@ class Franka:
 
     def __call__(self, throw: Throw, target: np.ndarray) -> Any:
         franky, angles, released = self._franky, throw.angles, Event()
+        throw.check_room(self._free_below)
         permit(self._go, "The fingers will close on the ball, and the arm will throw it.")
         if not self.gripper.grasp(self._diameter, FINGER_SPEED, FORCE):
             raise InputError(

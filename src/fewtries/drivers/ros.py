@@ -123,6 +123,7 @@ class Trajectories:
 
     At the moment of release it calls `let_go()`, and then returns what `watch()` does: the ball's
     positions from then on. The ball must be in the hand when the go-ahead is given.
+    `free_below` is how much room there is under the plane of the arm's base, in metres.
     """
 
     def __init__(
@@ -132,6 +133,7 @@ class Trajectories:
         let_go: Callable[[], Any],
         watch: Callable[[], Any],
         joints: str = "panda_joint",
+        free_below: float = 0.0,
         go: Go = None,
     ) -> None:
         self._node, self._let_go, self._watch, self._joints, self._go = (
@@ -141,9 +143,11 @@ class Trajectories:
             joints,
             go,
         )
+        self._free_below = free_below
         self._publish = node.publisher(topic, "trajectory_msgs/JointTrajectory")
 
     def __call__(self, throw: Throw, target: np.ndarray) -> Any:
+        throw.check_room(self._free_below)
         permit(self._go, "The arm will move to its start and throw.")
         angles, point = throw.angles, message("trajectory_msgs/JointTrajectoryPoint")
         speeds = np.gradient(angles, STEP, axis=0)

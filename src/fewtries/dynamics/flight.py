@@ -85,10 +85,17 @@ def fit_flight(
 ) -> Flight:
     """`paths` give the GPs' inputs: each arc's states at steps 0, 1 and so on, (steps, states).
     `launches` (states, n) are first states that may be asked for: they widen the scales."""
-    space, dt, size = problem.state, problem.dt, len(problem.state)
-    moving = [name for name in space.names if name not in problem.goals]
-    inputs = space.indices(problem.shot and problem.shot.inputs or moving)
-    nodes = [_nodes(arc) for arc in arcs]
+    space, dt, unit = problem.state, problem.dt, np.eye(len(problem.state))
+    nodes, rows = [_nodes(arc) for arc in arcs], space.indices(problem.measured)
+    speeds = dict(map(space.indices, space.rates.items()))
+    measured = [_changes(arcs, nodes, row, order=1 + (row in speeds)) for row in rows]
+    sensor = unit[:, rows] @ np.c_[[sd for _, _, sd in measured]]
+    drift = sum((dt * np.outer(unit[row], unit[speed]) for row, speed in speeds.items()), 0 * unit)
+    # The trapezoid rule, for a position's second difference.
+    effects = np.transpose(
+        [unit[r] / 2 + unit[speeds[r]] / dt if r in speeds else unit[r] for r in rows]
+    )
+
     # A step's change is that of its middle, and the model's input is the state at its start.
     states = np.hstack(
         [
@@ -96,26 +103,22 @@ def fit_flight(
             for path, at in zip(paths, nodes, strict=True)
         ]
     )
-    known = np.where(np.isfinite(states), states, launches.mean(axis=1, keepdims=True))[[*inputs]]
+    states = np.where(np.isfinite(states), states, launches.mean(axis=1, keepdims=True))
+    # No scale is finer than what one step's readings can tell apart.
+    blur = 2 * (sensor + drift.T @ sensor / dt**2) * (-1) ** np.arange(launches.shape[1])
+    asked = np.tile(launches + blur, -(-states.shape[1] // launches.shape[1]))
+    moving = [name for name in space.names if name not in problem.goals]
+    inputs = space.indices((problem.shot and problem.shot.inputs) or moving)
     angles = tuple(k for k, row in enumerate(inputs) if row in space.angle_indices)
-    asked = np.resize(launches[[*inputs]].T, (known.shape[1], len(inputs))).T
-    encoder = Encoder.fit(np.hstack([known, asked, launches[[*inputs]]]), angles)
+    encoder = Encoder.fit(np.hstack([states, asked])[[*inputs]], angles)
 
-    rows, posteriors, gusts = space.indices(problem.measured), [], []
-    drift, mixing = np.zeros((size, size)), np.zeros((size, len(rows)))
-    bias, sensor = np.zeros((2, size, 1))
-    for k, row in enumerate(rows):
-        speed = space.rates.get(space.names[row])
-        changes, errors, sensor[row] = _changes(arcs, nodes, row, order=2 if speed else 1)
-        posterior, mean, scale, gust = _regress(encoder(known).T, changes, errors, kernel, inducing)
-        effect = np.eye(size)[row]
-        if speed:  # The trapezoid rule, for a position's second difference.
-            drift[row, space.names.index(speed)] = dt
-            effect = effect / 2 + np.eye(size)[space.names.index(speed)] / dt
-        mixing[:, k], bias[:, 0] = scale * effect, bias[:, 0] + mean * effect
-        posteriors.append(posterior)
-        gusts.append([gust])
-    return Flight(encoder, stack(posteriors), drift, bias, mixing, np.array(gusts), sensor, inputs)
+    features = encoder(states[[*inputs]]).T
+    fits = [
+        _regress(features, changes, errors, kernel, inducing) for changes, errors, _ in measured
+    ]
+    posteriors, means, scales, gusts = zip(*fits, strict=True)
+    bias, mixing = effects @ np.c_[[*means]], effects * scales
+    return Flight(encoder, stack(posteriors), drift, bias, mixing, np.c_[[*gusts]], sensor, inputs)
 
 
 def steady_paths(problem: Problem, arcs: Sequence[Arc]) -> list[np.ndarray]:

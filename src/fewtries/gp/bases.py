@@ -24,7 +24,9 @@ class Basis(Protocol):
 def powers(columns: Array, degree: int) -> Array:
     """Each point x as (1, x) for degree 1, or (1, x, x^2) for degree 2."""
     xp = namespace(columns)
-    return xp.concatenate([xp.ones_like(columns[:1]), *[columns, columns * columns][:degree]])
+    return xp.concatenate(
+        [xp.ones((1, *columns.shape[1:]), columns.dtype), *[columns, columns * columns][:degree]]
+    )
 
 
 @tree

@@ -50,7 +50,6 @@ def read_text(path: Path) -> Table:
             na_values=MISSING,
             encoding="utf-8-sig",
             encoding_errors="replace",
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError as error:

@@ -29,6 +29,7 @@ JOINT_LIMITS = {
 HAND_LIMITS = {"speed": 1.7, "acceleration": 13.0, "jerk": 6500.0}
 TURN_LIMITS = {"speed": 2.5, "acceleration": 25.0, "jerk": 12500.0}
 TORQUE_RATE = 1000.0
+CLEARANCE = 0.17  # our own: the grip keeps this far from the base's axis
 
 # Our own estimates: each link's mass lies midway to the next joint, and the last has the hand's.
 MASSES, ROTOR, GRAVITY = np.array([2.7, 2.7, 2.4, 2.4, 2.7, 1.6, 1.4]), 0.1, 9.81
@@ -92,6 +93,7 @@ def loads(angles: np.ndarray) -> dict[str, float]:
     spin = np.sum(rates(angles, 1)[:-1, :, None] * axes, axis=1)
     shares = {
         "a joint's angle": (angles - middle) / half,
+        "the hand's nearness to the base's axis": CLEARANCE / np.hypot(*origins[:, -1, :2].T),
         "a joint's torque": needed / TORQUE,
         "a joint's change of torque": rates(needed, 1) / TORQUE_RATE,
     }

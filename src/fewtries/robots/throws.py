@@ -2,27 +2,41 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil, pi, sqrt
+from math import ceil, pi
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
-from fewtries.core import lookup, number
+from fewtries.core import InputError, lookup, number
 from fewtries.robots import panda
 from fewtries.robots.panda import STEP
 
-RADIUS, HEIGHT, LAUNCH = 0.478, 0.0, pi / 4
-"""The release point's distance from the base's axis and its height there, and the launch angle."""
-
-TOP_SPEED = 1.45
-"""In m/s. The release point, the tilt and the ramps were chosen to make this greatest."""
-
-TILT = np.polynomial.Polynomial([-0.636, 1.052, 2.597, -1.159])
-"""The hand's tilt along the line. With a fixed one, the elbow's speed limit allows 0.95 m/s."""
-
-SPEEDING, BRAKING, SMOOTHING = 3.795, 6.277, 31  # m/s^2, m/s^2, samples
+RADIUS, LAUNCH = 0.478, pi / 4
+"""The release point's distance from the base's axis, and the launch angle."""
 
 CRUISE = 0.085
 """Seconds of steady speed after the signal to let go, so that a late gripper costs no speed."""
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A throw's shape, searched for the greatest `top_speed` that the limits allow.
+
+    The hand tilts along the way. With a fixed tilt, the elbow's speed limit allows 0.95 m/s.
+    """
+
+    top_speed: float
+    height: float  # of the release point, above the base
+    speeding: float  # m/s^2
+    braking: float
+    tilt: tuple[float, ...]  # a polynomial in the metres past the release point
+
+
+MOUNTS = {
+    "pedestal": Mount(1.45, 0.0, 3.795, 6.277, (-0.636, 1.052, 2.597, -1.159)),
+    "table": Mount(1.2, 0.156, 4.762, 5.899, (-0.101, 1.47, 2.154, -2.622)),
+}
+"""On a pedestal, the run-up dips 0.24 m below the base. On a table it stays above."""
 
 
 @dataclass(frozen=True)
@@ -32,24 +46,42 @@ class Throw:
     angles: np.ndarray
     release: int
 
+    @property
+    def dip(self) -> float:
+        """How far the fingers go below the base's plane, with a margin of 3 cm."""
+        return 0.03 - panda.grip(self.angles)[:, 2].min()
 
-def plan(speed: float, yaw: float, path: str = "cartesian") -> Throw:
+    def check_room(self, free_below: float) -> None:
+        if self.dip > free_below:
+            raise InputError(
+                f"This throw dips {self.dip:.2f} m below the arm's base. On a pedestal, give the "
+                f"room there as free_below. On a table, use Toss(mount='table')."
+            )
+
+
+def plan(speed: float, yaw: float, path: str = "cartesian", mount: str = "pedestal") -> Throw:
     """A throw at `speed` towards `yaw`, checked against every limit of the Panda."""
-    speed, yaw = number(speed, "The speed"), number(yaw, "The yaw")
+    speed, yaw, shape = (
+        number(speed, "The speed"),
+        number(yaw, "The yaw"),
+        lookup(MOUNTS, mount, "mount"),
+    )
     what, remedy = (
         f"A throw at {speed:g} m/s",
-        f"Keep it within {TOP_SPEED} m/s, and the yaw small.",
+        f"Keep it within {shape.top_speed} m/s, and the yaw small.",
     )
     if abs(speed) > panda.HAND_LIMITS["speed"]:
-        panda.check(np.full(7, np.nan), what, remedy)
-    ramp, angles_at = lookup(PATHS, path, "path")
-    rise = ramp(abs(speed))
-    fall = np.linspace(1, 0, 2 + ceil(abs(speed) / BRAKING / STEP))
-    shares = np.concatenate([rise, np.ones(SMOOTHING + round(CRUISE / STEP)), fall])
+        raise InputError(f"{what} would pass the hand's speed limit. {remedy}")
+    ramp, smoothing, angles_at = lookup(PATHS, path, "path")
+    rise = ramp(abs(speed) / shape.speeding / STEP)
+    fall = np.linspace(1, 0, 2 + ceil(abs(speed) / shape.braking / STEP))
+    shares = np.concatenate([rise, np.ones(smoothing + round(CRUISE / STEP)), fall])
     # A moving mean turns each step of the acceleration into a ramp of bounded jerk.
-    travel = speed * STEP * np.cumsum(np.convolve(shares, np.ones(SMOOTHING) / SMOOTHING))
-    release = len(rise) + SMOOTHING
-    return Throw(panda.check(angles_at(travel - travel[release], yaw), what, remedy), release)
+    travel = speed * STEP * np.cumsum(np.convolve(shares, np.ones(smoothing) / smoothing))
+    release = len(rise) + smoothing
+    return Throw(
+        panda.check(angles_at(travel - travel[release], yaw, shape), what, remedy), release
+    )
 
 
 def move(start: np.ndarray, end: np.ndarray, pace: float = 0.6) -> np.ndarray:
@@ -63,31 +95,30 @@ def move(start: np.ndarray, end: np.ndarray, pace: float = 0.6) -> np.ndarray:
     return panda.check(angles, "The move", "Choose other poses, or a slower pace.")
 
 
-def _line(travel: np.ndarray, yaw: float) -> np.ndarray:
+def _line(travel: np.ndarray, yaw: float, shape: Mount) -> np.ndarray:
     """The grip keeps to a straight line: Turcato (2022), equation 2.32."""
-    radius, height = RADIUS + travel * np.cos(LAUNCH), HEIGHT + travel * np.sin(LAUNCH)
-    return panda.reach(radius, height, TILT(travel), yaw)
+    radius, height = RADIUS + travel * np.cos(LAUNCH), shape.height + travel * np.sin(LAUNCH)
+    return panda.reach(radius, height, polyval(travel, shape.tilt), yaw)
 
 
-def _tangent(travel: np.ndarray, yaw: float) -> np.ndarray:
+def _tangent(travel: np.ndarray, yaw: float, shape: Mount) -> np.ndarray:
     """The joints keep the ratios of their speeds at the release: equation 2.8."""
-    before, release, after = _line(np.array([-1e-6, 0, 1e-6]), yaw)
+    before, release, after = _line(np.array([-1e-6, 0, 1e-6]), yaw, shape)
     return release + travel[:, None] * (after - before) / 2e-6
 
 
-def _steady(speed: float) -> np.ndarray:
-    return np.linspace(0, 1, 2 + ceil(speed / SPEEDING / STEP))
+def _steady(samples: float) -> np.ndarray:
+    return np.linspace(0, 1, 2 + ceil(samples))
 
 
-def _cubic(speed: float) -> np.ndarray:
+def _cubic(samples: float) -> np.ndarray:
     """The speed of equation 2.12, as shares of its last value."""
-    t = np.linspace(0, 1, 2 + ceil(sqrt(2) * speed / SPEEDING / STEP))
+    t = _steady(0.9 * samples)
     return t + t**2 - t**3
 
 
-PATHS: dict[
-    str, tuple[Callable[[float], np.ndarray], Callable[[np.ndarray, float], np.ndarray]]
-] = {
-    "cartesian": (_steady, _line),
-    "joint": (_cubic, _tangent),
+PATHS: dict[str, tuple[Callable, int, Callable]] = {
+    "cartesian": (_steady, 31, _line),
+    "joint": (_cubic, 55, _tangent),
 }
+"""The run-up's speeds, the samples that each change of acceleration takes, and the way."""

@@ -132,7 +132,9 @@ def _images(reader: Any, topic: str) -> Iterator[tuple[int, np.ndarray]]:
     ):
         try:
             image = reader.deserialize(raw, connection.msgtype)
-        except extra("rosbags.serde", "bags").SerdeError:  # RealSense appends its depth unit.
+        except extra(
+            "rosbags.highlevel", "bags"
+        ).AnyReaderError:  # RealSense appends its depth unit.
             image = reader.deserialize(raw[:-4], connection.msgtype)
         if hasattr(image, "format"):
             pixels, order = cv2.imdecode(image.data, cv2.IMREAD_UNCHANGED), "bgr"

@@ -36,4 +36,4 @@ def formula(setup: Toss, trials: Sequence[Trial] = ()) -> Controller:
 
 
 def _drop(setup: Toss, goals: np.ndarray) -> float:
-    return setup.base + throws.HEIGHT - setup.target(goals)[2]
+    return setup.base + setup.shape.height - setup.target(goals)[2]

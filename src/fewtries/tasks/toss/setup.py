@@ -22,6 +22,7 @@ from fewtries.core import (
     Space,
     Trial,
     check_names,
+    lookup,
     number,
     numbers,
 )
@@ -37,7 +38,8 @@ RATES = {name: f"{name}_dot" for name in AXES}
 @dataclass(frozen=True)
 class Toss:
     """Targets lie up to `distance` past the release point, within `bearing` either way, with the
-    bin's rim at `height`: one number, or a `Range`. The robot's `base` is that far above the floor.
+    bin's rim at `height`: one number, or a `Range`. The robot's `base` is that far above the floor,
+    on the `mount` "pedestal" or "table".
 
     The action is the speed, and a correction of the yaw unless `correct_yaw` is off.
     """
@@ -46,6 +48,7 @@ class Toss:
     bearing: float = radians(30)
     height: float | Range = BIN_HEIGHT
     base: float = BASE
+    mount: str = "pedestal"
     path: str = "cartesian"
     correct_yaw: bool = True
     dt: float = FRAME
@@ -54,8 +57,8 @@ class Toss:
         check_names([self.path], throws.PATHS, "path")
         rim = self.height.high if isinstance(self.height, Range) else self.height
         drop, top = (
-            number(self.base, "base") + throws.HEIGHT - number(rim, "height"),
-            throws.TOP_SPEED**2,
+            number(self.base, "base") + self.shape.height - number(rim, "height"),
+            self.shape.top_speed**2,
         )
         if drop <= 0:
             raise InputError("The bin's rim must lie below the release point. Raise the base.")
@@ -66,12 +69,16 @@ class Toss:
                 f"reachable range is 0 to {reach:.2f} m. Move it closer, or raise the base."
             )
 
+    @property
+    def shape(self) -> throws.Mount:
+        return lookup(throws.MOUNTS, self.mount, "mount")
+
     @cached_property
     def problem(self) -> Problem:
         goals = {"distance": Range(0, self.distance), "bearing": Range(-self.bearing, self.bearing)}
         goals |= {"height": self.height} if isinstance(self.height, Range) else {}
         # A little speed backwards lets it hit a near target against a wind.
-        low, high = {"speed": -0.3, "yaw": -0.2}, {"speed": throws.TOP_SPEED, "yaw": 0.2}
+        low, high = {"speed": -0.3, "yaw": -0.2}, {"speed": self.shape.top_speed, "yaw": 0.2}
         actions = list(low)[: 1 + self.correct_yaw]
         return Problem(
             Space([*AXES, *RATES.values(), *goals], rates=RATES),
@@ -106,7 +113,7 @@ class Toss:
         return np.array([radius * np.cos(goals[1]), radius * np.sin(goals[1]), height])
 
     def throw(self, goals: np.ndarray, action: np.ndarray) -> throws.Throw:
-        return throws.plan(action[0], goals[1] + np.sum(action[1:]), self.path)
+        return throws.plan(action[0], goals[1] + np.sum(action[1:]), self.path, self.mount)
 
     def states(self, positions: Any, goals: np.ndarray) -> np.ndarray:
         """Rows of the problem's state from rows of (x, y, z). No sensor gives the speeds."""
@@ -156,7 +163,7 @@ class Toss:
         return {
             "along": throws.RADIUS * (jnp.cos(yaw) - 1),
             "across": throws.RADIUS * jnp.sin(yaw),
-            "z": self.base + throws.HEIGHT,
+            "z": self.base + self.shape.height,
             "along_dot": level * jnp.cos(yaw),
             "across_dot": level * jnp.sin(yaw),
             "z_dot": speed * np.sin(throws.LAUNCH),
