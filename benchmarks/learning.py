@@ -1,6 +1,9 @@
 """Learning curves over seeds: python -m benchmarks.learning [--names ...] [--plot FILE]."""
 
+import logging
+import runpy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,9 @@ from joblib import Parallel, delayed
 
 from benchmarks.realistic import REALISTIC
 from benchmarks.systems import SYSTEMS
-from fewtries import Learner, tasks
+from fewtries import Learner, Problem, tasks
+from fewtries.systems import Gymnasium
+from fewtries.tasks.sweeps import SOLVED
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TASKS = {
@@ -18,13 +23,18 @@ TASKS = {
     **SYSTEMS,
     **REALISTIC,
 }
+HARD = {"furuta": 6, "pendubot": 10, "double-cartpole": 20, "panda-reach": 6}
+"""Each gets so many trials at most."""
 
 
 def pendulum_return(seed: int) -> float:
     """Pendulum-v1's mean return over 100 episodes, after learning from 4."""
     task = tasks.load(EXAMPLES / "pendulum-v1.toml")
-    system = task.system()
-    controller = Learner(task.problem, seed).learn(system, trials=4)
+    return _return(task.problem, task.system(), 4, seed)
+
+
+def _return(problem: Problem, system: Gymnasium, trials: int, seed: int) -> float:
+    controller = Learner(problem, seed).learn(system, trials)
     system.reseed(seed)
     return np.mean([system.run(controller) and system.reward for _ in range(100)])
 
@@ -57,7 +67,29 @@ def retargeted_share(seed: int) -> float:
     return tasks.evaluate(moved, learner, moved.system(), 10, seed)["success_rate"]
 
 
+def trials_needed(task: tasks.Task, most: int, seed: int) -> float:
+    """Until 9 of 10 tests succeed. Infinite, if `most` are too few."""
+    logging.getLogger("fewtries").setLevel(logging.ERROR)
+    learner, system = Learner(task.problem, seed), task.system()
+    for trials in range(1, most + 1):
+        learner.learn(system, trials)
+        if tasks.evaluate(task, learner, system, 10, seed)["success_rate"] >= SOLVED:
+            return trials
+    return np.inf
+
+
+def reacher_return(seed: int) -> float:
+    """Reacher-v5's mean return over 100 episodes, after learning from 6."""
+    example = runpy.run_path(str(EXAMPLES / "reacher.py"))
+    return _return(example["problem"], example["system"], 6, seed)
+
+
 MEASURES = {
+    **{name: partial(trials_needed, tasks.load(name), most) for name, most in HARD.items()},
+    "MountainCarContinuous-v0": partial(
+        trials_needed, tasks.load(EXAMPLES / "mountain-car.toml"), 5
+    ),
+    "Reacher-v5": reacher_return,
     "Pendulum-v1": pendulum_return,
     "InvertedPendulum-v5": balanced_share,
     "goals": reached_share,

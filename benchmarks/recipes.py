@@ -7,7 +7,7 @@ import numpy as np
 import tyro
 
 from fewtries import Learner, tasks
-from fewtries.tasks.evaluation import SOLVED
+from fewtries.tasks.sweeps import SOLVED
 
 MOST_TRIALS = {"default": 5, "mc-pilco": 5, "pilco": 8}
 

@@ -28,7 +28,7 @@ PUBLISHED = {
         "distance (cm)": [0.89, 0.65, 0.67, 0.80, 1.34],
     },
 }
-"""Deisenroth, Rasmussen and Fox (RSS 2011), on a real arm, as R. Menon's slides (2023) give them."""
+"""Deisenroth, Rasmussen and Fox (RSS 2011), on a real arm, as in R. Menon's slides (2023)."""
 
 TESTS = 10
 

@@ -116,7 +116,8 @@ def main(
         for key in results[0]:
             values = [result[key] for result in results]
             print(
-                f"{name:18} {key:20} {np.mean(values):7.3f}  ({min(values):.3f} to {max(values):.3f})",
+                f"{name:18} {key:20} {np.mean(values):7.3f}  ({min(values):.3f} to "
+                f"{max(values):.3f})",
                 flush=True,
             )
 

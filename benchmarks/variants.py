@@ -3,7 +3,6 @@
 python -m benchmarks.variants [--seeds A B]: each seed makes one variant, and learns it once.
 """
 
-import logging
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,8 +10,9 @@ import numpy as np
 import tyro
 from joblib import Parallel, delayed
 
+from benchmarks.learning import trials_needed
 from benchmarks.systems import SYSTEMS
-from fewtries import Learner, Space, Trial, costs, tasks
+from fewtries import Space, Trial, costs, tasks
 from fewtries.tasks import Task
 
 BASES = {"cartpole": tasks.load("cartpole"), "pendulum": tasks.load("pendulum"), **SYSTEMS}
@@ -80,20 +80,14 @@ def variant(seed: int) -> tuple[str, Task]:
         inner = base.make_system(own, noise=noise * np.array(sensing["noise"]), delay=int(delay))
         return Converted(inner, units, push)
 
-    words = f"{name:9} time x{slowness:.2f}, motor x{strength:.2f}, noise x{noise:.2f}, {steps:3} steps, delay {delay}"
+    words = f"{name:9} time x{slowness:.2f}, motor x{strength:.2f}, noise x{noise:.2f}, "
+    words += f"{steps:3} steps, delay {delay}"
     return words, Task(told, system, lambda _, truth: base.success(own, truth))
 
 
 def needed(seed: int) -> tuple[str, float]:
-    """How many trials it takes until 9 of 10 tests succeed."""
-    logging.getLogger("fewtries").setLevel(logging.ERROR)
     words, task = variant(seed)
-    learner, system = Learner(task.problem, seed), task.system()
-    for trials in range(1, MOST_TRIALS + 1):
-        learner.learn(system, trials)
-        if tasks.evaluate(task, learner, system, 10, seed)["success_rate"] >= 0.9:
-            return words, trials
-    return words, np.inf
+    return words, trials_needed(task, MOST_TRIALS, seed)
 
 
 def main(seeds: tuple[int, int] = (300, 335)) -> None:

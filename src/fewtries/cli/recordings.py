@@ -22,7 +22,8 @@ def check(
     Args:
         task: A TOML file or a built-in name.
         logs: The recordings. Each is held out in turn.
-        seconds: How far ahead to predict; for one shot, how much of a flight is given. 10 steps by default.
+        seconds: How far ahead to predict; for one shot, how much of a flight is given. By default
+            10 steps.
         train: Learn from the first so many logs, and predict the others.
         first: Use only the first so many seconds of each log, up to its first gap.
         recipe: default, mc-pilco or pilco.
@@ -52,7 +53,8 @@ def check(
             else "of the states other than speeds, after"
         )
         lines.append(
-            f"Errors are {what} {result['seconds']:.3g} s. The band should hold 95%. The best baseline is: {best}."
+            f"Errors are {what} {result['seconds']:.3g} s. The band should hold 95%. The best "
+            f"baseline is: {best}."
         )
         display.result(result, "\n".join(lines))
 
@@ -78,7 +80,7 @@ def track(
         tag: The width of the black square of the AprilTag on the floor, in metres.
         size: The ball's diameter, in metres.
         colour: The ball's red, green and blue, from 0 to 255.
-        pixel: In place of that, a pixel on the ball: its column, its row, and its frame if not the first.
+        pixel: Or a pixel on the ball: its column, its row, and its frame if not the first.
         camera: FX FY CX CY, if the recording does not state them.
         nearest: Depths under this many metres are errors.
         rate: Frames in a second, for images that are not named by their times.

@@ -54,7 +54,7 @@ def sweep(
             for name, values in pairs(vary, "--vary").items()
         }
         loaded = tasks.load(task)
-        trials = loaded.trials if trials is None else trials
+        trials = int(loaded.trials) if trials is None else trials
         if not out:  # The same command takes up a sweep that did not finish, and else begins anew.
             mark = sha256(
                 repr([loaded.source, seeds, trials, tests, recipe, vary]).encode()

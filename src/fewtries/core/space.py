@@ -50,6 +50,11 @@ class Space:
         return self.indices(self.angles)
 
     @property
+    def rate_indices(self) -> dict[int, int]:
+        """From each position's place to its speed's."""
+        return dict(zip(self.indices(self.rates), self.indices(self.rates.values()), strict=True))
+
+    @property
     def bounded(self) -> bool:
         """Whether any entry has a bound."""
         return bool(np.isfinite([self.low, self.high]).any())

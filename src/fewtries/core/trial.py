@@ -14,7 +14,7 @@ class Trial:
     """T + 1 rows of `states` and T rows of `actions`: action t leads from state t to state t + 1.
 
     Missing readings are NaN. `failed` says that the trial ended early because something went wrong.
-    `notes` are numbers to keep with it for reports, such as whether it succeeded. No model sees them.
+    `notes` are numbers kept for reports, such as whether it succeeded. No model sees them.
     """
 
     states: Any

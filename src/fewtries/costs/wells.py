@@ -55,7 +55,7 @@ class Well:
         )
 
     def bends(self, states: Array, actions: Array, first: Array) -> Array:
-        """For each state and action, the curvature of a parabola that touches the guide from above."""
+        """For each state and action, the curvature of a parabola that lies on top of the guide."""
         distance = self._unwound(states, actions, first)[..., None, :]
         steepness = (
             2 + 0 * distance

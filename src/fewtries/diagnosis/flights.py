@@ -1,7 +1,7 @@
 """Predicting the rest of a flight from its first readings."""
 
 from collections.abc import Callable, Sequence
-from itertools import compress
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def _covariance(columns: np.ndarray) -> np.ndarray:
 
 
 def baselines(problem: Problem, known: Sequence[Arc]) -> dict[str, Callable[[Arc], np.ndarray]]:
-    """Simple models fitted to the `known` flights: each maps a first stretch to the event's state."""
+    """Simple models of the `known` flights: each maps a first stretch to the event's state."""
     ends = np.array([arc.ending for arc in known if arc.ending is not None])
     models: dict[str, Callable[[Arc], np.ndarray]] = {
         "the mean ending": lambda _: ends.mean(axis=0)
@@ -50,7 +50,7 @@ def baselines(problem: Problem, known: Sequence[Arc]) -> dict[str, Callable[[Arc
     space, dt = problem.state, problem.dt
     if set(problem.measured) != set(space.rates):
         return models
-    rows, speeds = list(space.indices(space.rates)), list(space.indices(space.rates.values()))
+    rows, speeds = list(space.rate_indices), list(space.rate_indices.values())
     paces, pulls = (
         np.hstack([[arc.curves[r].deriv(k)(arc.steps) / dt**k for r in rows] for arc in known])
         for k in (1, 2)
@@ -69,7 +69,7 @@ def baselines(problem: Problem, known: Sequence[Arc]) -> dict[str, Callable[[Arc
         def fly(arc: Arc, weights: np.ndarray = weights) -> np.ndarray:
             path = np.tile(arc.at(arc.steps[:1]).T, (problem.steps + 1, 1))
             for _ in range(4):  # Fly, and mend the first state by the line through the errors.
-                for now, then in zip(path, path[1:], strict=False):
+                for now, then in pairwise(path):
                     then[speeds] = now[speeds] + dt * (
                         weights[:-1] + weights[-1] * _drag(now[speeds])
                     )

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, Trial, count, lookup, number
+from fewtries.core import InputError, Problem, Trial, count, number
 from fewtries.diagnosis import baselines, flights
 from fewtries.diagnosis.windows import Windows
 from fewtries.dynamics.arcs import arc_of
-from fewtries.learning import RECIPES, Recipe
+from fewtries.learning import Recipe
 from fewtries.learning.kinds import Kind, kind_of
 from fewtries.learning.recipes import numerics
 
@@ -31,9 +31,7 @@ def check(
     The error is the RMS of the states other than speeds, `seconds` ahead: by default 10 steps. For
     a one-shot problem it is the distance at the event, predicted from the first `seconds`.
     """
-    kind = kind_of(
-        problem, recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
-    )
+    kind = kind_of(problem, Recipe.of(recipe))
     steps = (
         10 if seconds is None else max(round(number(seconds, "seconds", above=0) / problem.dt), 1)
     )

@@ -12,8 +12,8 @@ FAR = 1.0
 
 
 def novelty(learner: Learner) -> dict[str, float]:
-    """Over the steps that the model expects of `controller()`: the `median` and the `greatest` (95th
-    percentile) distance to the nearest recorded step, and the `share` of them that lie far away.
+    """Over the steps that the model expects of `controller()`: the `median` and the `greatest`
+    (95th percentile) distance to the nearest recorded step, and the `share` that lie far away.
 
     Distances are in standard deviations of the recorded states, and half ranges of the actions.
     """
@@ -57,6 +57,7 @@ def in_words(distances: dict[str, float]) -> str:
         else "It keeps to what was recorded."
     )
     return (
-        f"{distances['share']:.0%} of the policy's steps lie over {FAR:g} sd from all recorded ones "
+        f"{distances['share']:.0%} of the policy's steps lie over {FAR:g} sd from all recorded "
+        "ones "
         f"(median {distances['median']:.2g} sd, farthest {distances['greatest']:.2g} sd). {advice}"
     )

@@ -24,7 +24,7 @@ class Probes:
         data = Transitions.of(problem, learner.trials, model.memory.positions, model.memory.delay)
         rows = [i for i in range(len(data.states)) if model.mixing[i].any()]
         hidden = list(model.memory.positions)
-        rows = [i for i in rows if i not in (*problem.state.indices(problem.state.rates), *hidden)]
+        rows = [i for i in rows if i not in (*problem.state.rate_indices, *hidden)]
         sizes = np.maximum(data.changes.var(axis=1), 1e-300)
         shares = (model.process_sd[:, 0] ** 2 + 2 * model.sensor_sd[:, 0] ** 2) / sizes
         self.row = row = max(rows, key=shares.__getitem__, default=0)

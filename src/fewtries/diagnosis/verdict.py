@@ -1,6 +1,7 @@
 """Is a run learning, can its model be trusted, and what should be done next."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -61,7 +62,10 @@ def _learning(learner: Learner, succeeded: bool) -> str:
     first, last = learner.history[0], learner.history[-1]
     if last.predicted_cost is None:
         return "It is too early to tell: the last trial did not try a learned policy."
-    costs = f"The cost went from {first.cost:.3g} in trial {first.number} to {last.cost:.3g} in trial {last.number}."
+    costs = (
+        f"The cost went from {first.cost:.3g} in trial {first.number} to {last.cost:.3g} in trial "
+        f"{last.number}."
+    )
     if succeeded:
         return f"It has learned: the last trial reached its target. {costs}"
     if last.cost < first.cost - 0.1 * abs(first.cost):
@@ -77,9 +81,15 @@ def _trust(learner: Learner, found: Finding | None) -> str:
         words = "The model has not been put to the test yet."
     else:
         opening = "cannot be trusted yet" if last.mismatch else "can be trusted"
-        words = f"The model {opening}: it predicted {last.predicted_cost:.3g} for the last trial, which cost {last.cost:.3g}."
+        words = (
+            f"The model {opening}: it predicted {last.predicted_cost:.3g} for the last trial, "
+            f"which cost {last.cost:.3g}."
+        )
     if learner.delay and learner.problem.delay is None:
-        words += f" It found a delay of {learner.delay} steps. If the robot has none, the action column is shifted."
+        words += (
+            f" It found a delay of {learner.delay} steps. If the robot has none, the action "
+            "column is shifted."
+        )
     if learner.positions and learner.problem.positions is None:
         words += f" It estimates the hidden speed of {', '.join(learner.positions)}."
     return words
@@ -97,12 +107,18 @@ def _in_model(learner: Learner) -> Finding | None:
     if found := _too_long(learner, probes.share):
         return found
     if gains["changed"][0] > max(GAIN, gains["hidden"][0] / 2):
-        cause = f"The system changed {gains['changed'][1]}: {probes.name!r} follows another law from then on."
+        cause = (
+            f"The system changed {gains['changed'][1]}: {probes.name!r} follows another law from "
+            "then on."
+        )
         return Finding(
             "changed", cause, "Drop the earlier trials with `learner.drop`, or restore the system."
         )
     if gains["hidden"][0] > GAIN:
-        cause = f"There is a hidden state: the past says much about {probes.name!r} that the present state does not."
+        cause = (
+            f"There is a hidden state: the past says much about {probes.name!r} that the present "
+            "state does not."
+        )
         return Finding(
             "hidden",
             cause,
@@ -112,7 +128,10 @@ def _in_model(learner: Learner) -> Finding | None:
 
 
 def _bad_log(words: str) -> Finding:
-    remedy = "Mend the log: each row holds a state and the action that answered it. Then drop that trial, and tell it again."
+    remedy = (
+        "Mend the log: each row holds a state and the action that answered it. Then drop that "
+        "trial, and tell it again."
+    )
     return Finding("log", f"The action column does not fit: {words}.", remedy)
 
 
@@ -128,10 +147,8 @@ def _unlike_policy(learner: Learner) -> Finding | None:
             f"is shifted by {abs(k)} row{'s' * (abs(k) > 1)}": np.roll(wanted, k, 0)
             for k in (-2, -1, 1, 2)
         }
-        for i, j in zip(*np.triu_indices(len(problem.action), 1), strict=True):
-            swapped = options[
-                f"has {problem.action.names[i]!r} and {problem.action.names[j]!r} swapped"
-            ] = wanted.copy()
+        for (i, one), (j, other) in combinations(enumerate(problem.action.names), 2):
+            swapped = options[f"has {one!r} and {other!r} swapped"] = wanted.copy()
             swapped[:, [i, j]] = wanted[:, [j, i]]
         misses = {
             w: np.mean(np.abs(a - trial.actions)[2:-2] / problem.action.box[1].T)
@@ -161,7 +178,10 @@ def _too_long(learner: Learner, share: float) -> Finding | None:
         or (share < 0.004 and not problem.state.rates)
     ):
         return None
-    cause = f"The step is far too long: in {problem.dt:g} s, {problem.measured[pace.argmax()]!r} changes by as much as it ever varies."
+    cause = (
+        f"The step is far too long: in {problem.dt:g} s, {problem.measured[pace.argmax()]!r} "
+        "changes by as much as it ever varies."
+    )
     return Finding("step", cause, f"Use a dt of {problem.dt / 5:.2g} s or less.")
 
 
@@ -171,7 +191,10 @@ def _too_weak(learner: Learner) -> Finding | None:
     if last.predicted_cost is None or last.mismatch or _arrived(learner) or pinned.max() < 0.7:
         return None
     name = action.names[pinned.argmax()]
-    cause = f"The actions are too weak for the target: {name!r} was at or near a bound in {pinned.max():.0%} of the last trial, which fell short as predicted."
+    cause = (
+        f"The actions are too weak for the target: {name!r} was at or near a bound in "
+        f"{pinned.max():.0%} of the last trial, which fell short as predicted."
+    )
     return Finding(
         "weak",
         cause,

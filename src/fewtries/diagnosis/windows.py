@@ -59,7 +59,7 @@ class Windows:
         return self.series.delayed(delay)[:, self.times[:-1]].swapaxes(0, 1)
 
     def predict(self, model: Dynamics, particles: int = 48) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd, (steps, states, windows). A hidden speed is taken from the past alone."""
+        """The mean and sd, (steps, states, windows). A hidden speed comes from the past alone."""
         moves = shift(self.series.moves[list(model.memory.positions)], 1)
         speeds = 1.5 * moves[:, self.times[0]] - 0.5 * moves[:, self.times[0] - 1]
         starts = np.vstack([self.starts, np.nan_to_num(speeds) / self.problem.dt])

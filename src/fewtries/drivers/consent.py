@@ -13,7 +13,8 @@ def permit(go: Go, what: str) -> None:
     if go is None:
         if not (sys.stdin and sys.stdin.isatty()):
             raise InputError(
-                "Moving the robot needs a go-ahead, and there is no terminal to ask at. Pass go=True."
+                "Moving the robot needs a go-ahead, and there is no terminal to ask at. Pass "
+                "go=True."
             )
         go = input(f"{what} Type yes to go on: ").strip().lower() == "yes"
     if (go(what) if callable(go) else go) is not True:

@@ -21,7 +21,7 @@ class Franka:
     `watch()` is called at the signal to let go, and returns the ball's positions from then on.
     `free_below` is how much room there is under the plane of the arm's base, in metres.
     franky takes waypoints, not samples. So it gets the throw's start, its release and its end, and
-    plans between those within the joints' limits. Without a `realtime` kernel, a real arm may abort.
+    plans between those within the joints' limits. Without a `realtime` kernel, an arm may abort.
     """
 
     def __init__(
@@ -36,6 +36,7 @@ class Franka:
         franky = self._franky = extra("franky", "franka")
         self._watch, self._diameter, self._go = watch, diameter, go
         self._free_below = free_below
+        self._opening: Any = None  # The future of the fingers' move, kept alive.
         kernel = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
             self.robot, self.gripper = (
@@ -49,7 +50,8 @@ class Franka:
         except (franky.NetworkException, franky.IncompatibleVersionException) as error:
             cause = " ".join(str(error).split())
             raise InputError(
-                f"No usable Franka answers at {host} ({cause}). Activate FCI in Desk, or start franky-sim."
+                f"No usable Franka answers at {host} ({cause}). Activate FCI in Desk, or start "
+                "franky-sim."
             ) from None
         for name, ours in zip(
             ("velocity", "acceleration", "jerk"), panda.JOINT_LIMITS.values(), strict=True

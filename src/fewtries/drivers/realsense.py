@@ -32,7 +32,8 @@ class RealSense:
             ]
             if not offers:
                 raise InputError(
-                    f"The camera has no {stream.name} stream of {size} at {rate} Hz. Choose another."
+                    f"The camera has no {stream.name} stream of {size} at {rate} Hz. Choose "
+                    "another."
                 )
             self._sensors.append(offers[0])
         for sensor in dict.fromkeys(sensor for sensor, _ in self._sensors):

@@ -18,7 +18,7 @@ from fewtries.robots.throws import Throw
 
 ARRAY = "std_msgs/Float64MultiArray"
 LEAD, EVERY, CONNECTING = 4.0, 10, 5.0
-"""Seconds for reaching a throw's start; samples between its points; seconds to wait for a listener."""
+"""Seconds to reach a throw's start; samples between its points; seconds to await a listener."""
 
 
 def _module(name: str) -> Any:
@@ -89,8 +89,8 @@ class Node:
 class Topics(Runner):
     """States arrive on one topic, and actions leave on another as a Float64MultiArray.
 
-    `fields` says where the state lies in a message of type `kind`: the arrays or numbers to join, as
-    in ["position", "velocity"]. `Runner` takes the other options.
+    `fields` says where the state lies in a message of type `kind`: the arrays or numbers to join,
+    as in ["position", "velocity"]. `Runner` takes the other options.
     """
 
     def __init__(

@@ -20,7 +20,7 @@ SPIN = 0.001
 
 
 class Runner:
-    """`read()` gives the newest state, or None if there is none since the last call. `write(action)`
+    """`read()` gives the newest state, or None if none came since the last call. `write(action)`
     sends an action. `prepare()`, if given, brings the robot to its start.
 
     The `safe` action, by default the one nearest to zero, goes out when a trial ends in any way:
@@ -122,7 +122,7 @@ class Runner:
 
     @contextmanager
     def _guarded(self) -> Iterator[Callable[[np.ndarray], bool]]:
-        """A function that writes an action, and says if it could: it cannot once the safe one is out."""
+        """A function that writes an action and says if it could: not once the safe one is out."""
         lock, over, sent = RLock(), Event(), [np.inf]
 
         def send(action: np.ndarray) -> bool:

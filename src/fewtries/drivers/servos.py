@@ -47,7 +47,8 @@ class ServoArm(ABC):
         self._command(angles, self._grip[0], HOMING)
         permit(
             self._go,
-            f"Set up a tower of {below}, and hold the next block between the fingers. They will close, and the trial will run.",
+            f"Set up a tower of {below}, and hold the next block between the fingers. They will "
+            "close, and the trial will run.",
         )
         self._command(angles, self._grip[1], GRIPPING)
 
@@ -135,7 +136,8 @@ class Feetech(ServoArm):
             opened = False
         if not opened:
             raise InputError(
-                f"The serial port {port} cannot be opened at {baud} baud. Plug the bus in, or name its port."
+                f"The serial port {port} cannot be opened at {baud} baud. Plug the bus in, or "
+                "name its port."
             )
         self._last = self._positions()
 

@@ -22,7 +22,7 @@ class Arc:
 
     @cached_property
     def curves(self) -> dict[int, Legendre]:
-        """For each measured state, a cubic in steps. A freer curve would follow a tracker's errors."""
+        """For each measured state, a cubic in steps. A freer curve would follow the errors."""
         rows, degree = self.problem.state.indices(self.problem.measured), 2 + (len(self.steps) > 9)
         return {row: Legendre.fit(self.steps, self.readings[row], degree) for row in rows}
 
@@ -67,8 +67,7 @@ def arc_of(problem: Problem, trial: Trial) -> Arc | None:
         return None
     readings, angles = readings[:, steps], list(space.angle_indices)
     readings[angles] = np.unwrap(readings[angles])
-    for pair in space.rates.items():
-        position, speed = space.indices(pair)
+    for position, speed in space.rate_indices.items():
         readings[speed] = np.gradient(readings[position], steps * problem.dt)
     # The reading just before the event may show a graze already.
     end = np.append(problem.event.crossings(readings.T), [False, True]).argmax()
@@ -109,7 +108,7 @@ def _smooth(steps: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
     def rough(indices: np.ndarray) -> np.ndarray:
         if len(indices) < 4:
             return np.zeros(0, bool)
-        return (np.abs(_jerks(steps[indices], values[:, indices])) > limit[:, None]).any(axis=0)
+        return np.max(np.abs(_jerks(steps[indices], values[:, indices])).T - limit, axis=1) > 0
 
     stretches = []
     while (flags := rough(kept)).any():

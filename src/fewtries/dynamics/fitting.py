@@ -27,7 +27,7 @@ def fit_dynamics(
     """`chosen` may name, for a state, the only states and actions that its change depends on."""
     space, size = problem.state, len(data.states)
     hidden = dict(zip(memory.positions, range(len(space), size), strict=True))
-    speeds = dict(zip(space.indices(space.rates), space.indices(space.rates.values()), strict=True))
+    speeds = space.rate_indices
     modelled = [i for i in space.indices(problem.modelled) if i not in hidden] + [*hidden.values()]
     encoder = Encoder.fit(data.visited, space.angle_indices)
     # The name behind each state and each input. A hidden speed goes by its position's.

@@ -87,7 +87,7 @@ def fit_flight(
     `launches` (states, n) are first states that may be asked for: they widen the scales."""
     space, dt, unit = problem.state, problem.dt, np.eye(len(problem.state))
     nodes, rows = [_nodes(arc) for arc in arcs], space.indices(problem.measured)
-    speeds = dict(map(space.indices, space.rates.items()))
+    speeds = space.rate_indices
     measured = [_changes(arcs, nodes, row, order=1 + (row in speeds)) for row in rows]
     sensor = unit[:, rows] @ np.c_[[sd for _, _, sd in measured]]
     drift = sum((dt * np.outer(unit[row], unit[speed]) for row, speed in speeds.items()), 0 * unit)
@@ -128,7 +128,7 @@ def steady_paths(problem: Problem, arcs: Sequence[Arc]) -> list[np.ndarray]:
     take that for a force.
     """
     space, paths = problem.state, [arc.at(np.arange(arc.steps[-1] + 1.0)).T for arc in arcs]
-    for position, speed in map(space.indices, space.rates.items()):
+    for position, speed in space.rate_indices.items():
         pull = np.median([arc.curves[position].deriv(2)(arc.steps.mean()) for arc in arcs])
         for arc, path in zip(arcs, paths, strict=True):
             pace = np.polyfit(arc.steps, arc.readings[position] - pull * arc.steps**2 / 2, 1)[0]
@@ -145,7 +145,7 @@ def _nodes(arc: Arc) -> np.ndarray:
 def _changes(
     arcs: Sequence[Arc], nodes: Sequence[np.ndarray], row: int, order: int
 ) -> tuple[list[np.ndarray], list[np.ndarray], float]:
-    """Each arc's derivative of this `order` at its nodes, their covariances, and the sensor's sd."""
+    """Each arc's derivative of this `order` at its nodes, their covariances, and the noise sd."""
     changes, covariances, squares, freedom = [], [], 0.0, 0
     for arc, at in zip(arcs, nodes, strict=True):
         (first, last), degree = arc.steps[[0, -1]], len(at) + order - 1
@@ -181,7 +181,7 @@ def _regress(
 
     owners = np.repeat(np.arange(len(errors)), [len(error) for error in errors])
     sample = spread(np.arange(len(errors)), EVIDENCE_ARCS)
-    chosen, misread = np.isin(owners, sample), block_diag(*[errors[i] for i in sample])
+    chosen, misread = np.isin(owners, sample), np.array(block_diag(*[errors[i] for i in sample]))
     together = owners[chosen, None] == owners[chosen]
     noises = gp.Fixed(np.array(1.0), lambda: misread), gp.Fixed(np.array(1e-3), lambda: together)
     spreads = [gp.Fixed(np.array(sd), n.matrix) for sd, n in zip((2.0, 6.0), noises, strict=True)]

@@ -29,7 +29,7 @@ def identify(problem: Problem, data: Transitions) -> Mechanics:
     n, steps, centre = len(speeds), len(data), model.weights
     places, efforts = np.hstack([q, q + dq / 2 - dv / 8, q + dq]), np.tile(data.efforts, 3)
     bend, damping, noise, trust, memory = 0, 1e-2, np.full((n, 1), 0.3), np.ones(steps), np.zeros(n)
-    follows = np.diff(data.times) == 1
+    follows, covariance = np.diff(data.times) == 1, np.diag(variances)
 
     def whiten(errors: np.ndarray) -> np.ndarray:
         """A reading's noise enters two steps with opposite signs. A leaky sum undoes that."""
@@ -98,7 +98,7 @@ def _blank(problem: Problem, data: Transitions) -> tuple[Mechanics, np.ndarray, 
     Group 0 keeps its prior. One mass is held near 1, since only ratios show in the motion.
     """
     space, n = problem.state, len(problem.state.rates)
-    positions, speeds = space.indices(space.rates), space.indices(space.rates.values())
+    positions, speeds = tuple(space.rate_indices), tuple(space.rate_indices.values())
     kicks = np.sqrt(np.mean(data.changes[list(speeds)] ** 2, axis=1))
     units = np.array([kicks * problem.dt, kicks])[..., None]
     # A position that is no angle gets a long wave, which is about a polynomial over the data.

@@ -17,7 +17,7 @@ from fewtries.core import Array, namespace, sin
 from fewtries.trees import static, tree
 
 RUNGE_KUTTA = np.array([[0.5, 0.5, 1, 0], [1 / 6, 1 / 3, 1 / 3, 1 / 6], [0, 0, 0, 1]])
-"""For each stage: how far ahead the next one looks, its share of the step, and whether it ends it."""
+"""For each stage: how far ahead the next looks, its share of the step, and whether it ends it."""
 
 
 def harmonics(n: int) -> np.ndarray:

@@ -121,7 +121,7 @@ def traced_back(
 
 
 def _solvers(flight: Flight, arc: Arc) -> Iterator[tuple[list[int], np.ndarray]]:
-    """For each measured state: its row and its speed's, and from readings to a line's two weights."""
+    """For each measured state: its row and its speed's, and from readings to a line's weights."""
     for row in arc.problem.state.indices(arc.problem.measured):
         rows = [row, *np.flatnonzero(flight.drift[row]).tolist()]
         yield rows, np.linalg.pinv(np.vander(arc.steps * arc.problem.dt, len(rows), True))

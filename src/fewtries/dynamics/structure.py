@@ -1,4 +1,4 @@
-"""Finding an action delay, hidden speeds and rigid-body mechanics, by comparing quick regressions."""
+"""Finding an action delay, hidden speeds and rigid-body mechanics, by quick regressions."""
 
 from collections.abc import Sequence
 
@@ -70,12 +70,12 @@ def find_mechanics(problem: Problem, data: Transitions) -> Mechanics | None:
         paired and n <= MOST_JOINTS and set(space.angles) & set(space.rates) and len(data) >= 20
     ):
         return None
-    positions, speeds = (list(space.indices(x)) for x in (space.rates, space.rates.values()))
+    positions, speeds = list(space.rate_indices), list(space.rate_indices.values())
     moves, paces = data.changes[positions], (data.states + data.changes / 2)[speeds] * problem.dt
     agree = np.sum((moves - paces) ** 2, axis=1) < 0.5 * np.sum(moves**2, axis=1)
     if not (agree.all() and data.changes[speeds].any(axis=1).all()):
         return None  # The speeds are in other units, or something never moves.
-    # Whole stretches, since the fit compares each step with the one before: the liveliest, and others.
+    # Whole stretches, since the fit compares each step with the last: the liveliest, and others.
     changes, owners = data.changes[speeds], np.arange(len(data)) // STRETCH
     lively = np.bincount(owners, np.sum(_unit(changes) ** 2, axis=0)).argsort()[::-1]
     half = MOST_STEPS // STRETCH // 2

@@ -76,7 +76,8 @@ def _statements(k: int, operation: Operation, constants: list[str], sizes: list[
     if name == "affine":
         firsts, width = np.cumsum([0, *[sizes[i] for i in inputs]]), values[0].shape[1]
         sums = [
-            f"{each} for (int j = 0; j < {sizes[i]}; j++) v{k}[i] += {c[0]}[{width} * i + {first} + j] * v{i}[j];"
+            f"{each} for (int j = 0; j < {sizes[i]}; j++) "
+            f"v{k}[i] += {c[0]}[{width} * i + {first} + j] * v{i}[j];"
             for i, first in zip(inputs, firsts, strict=False)
         ]
         return [f"{each} v{k}[i] = {c[1]}[i];", *sums]

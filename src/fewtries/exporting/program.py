@@ -71,5 +71,5 @@ class Program:
             f"A controller from fewtries. Reset it before each trial, and step it {when}.",
             f"state: {listed(problem.seen)}",
             f"action: {listed(list(problem.action.names))}",
-            "A state that is not finite, or a target out of reach, gets the action nearest to zero.",
+            "A state that is not finite, or a target out of reach, gets the action nearest zero.",
         ]

@@ -10,18 +10,17 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, Trial, count, lookup, numbers
+from fewtries.core import InputError, Problem, Trial, count
 from fewtries.core.problem import NamedCost
+from fewtries.learning import outlook
 from fewtries.learning.folder import require_manifest
 from fewtries.learning.history import Record, extremes, mean_cost, record, warn
 from fewtries.learning.kinds import kind_of
-from fewtries.learning.recipes import RECIPES, Recipe, numerics
+from fewtries.learning.recipes import Recipe, numerics
 from fewtries.learning.records import Unstored, describe
 from fewtries.learning.run import Entry, Run, Solution
 from fewtries.policies import Controller, Explorer, Feedback, Guarded
 from fewtries.search import SEARCHES, Forecast
-from fewtries.search.brief import draw_starts
-from fewtries.search.rehearsal import rehearse
 
 logger = logging.getLogger("fewtries")
 
@@ -60,7 +59,7 @@ class Learner:
         if not isinstance(problem, Problem):
             raise InputError(f"A Learner needs a Problem; got a {type(problem).__name__}.")
         self.problem, self.seed = problem, count(seed, "seed", least=0)
-        self.recipe = recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
+        self.recipe = Recipe.of(recipe)
         self._kind = kind_of(problem, self.recipe)
         self._cost = self._kind.cost
         self._fitted: tuple[tuple[int, ...], Any] | None = None
@@ -149,47 +148,17 @@ class Learner:
 
     def predict(self, state: Any, actions: Any) -> tuple[np.ndarray, np.ndarray]:
         """The mean and sd of the states that T `actions` lead to from `state`, T + 1 rows each."""
-        state, actions = self.problem.state.vector(state, "state"), numbers(actions, "actions")
-        names = self.problem.action.names
-        actions = actions[:, None] if actions.ndim == 1 else actions
-        if actions.shape[1:] != (len(names),) or not np.isfinite([*state, *actions.flat]).all():
-            raise InputError(
-                f"predict needs a finite state, and one row of finite actions ({', '.join(names)}) "
-                f"for each step; got the shape {actions.shape}."
-            )
-        efforts = self.problem.action.normalise(actions.T)
-        with numerics():
-            return self.model.forecast(state, efforts, self._rng(FORECAST))
+        return outlook.open_loop(self.problem, self.model, state, actions, self._rng(FORECAST))
 
     def rehearse(self) -> tuple[np.ndarray, np.ndarray]:
         """32 trials of `controller()` on the model: the states that each step begins in and its
         efforts, with the bounds at -1 and 1, as (steps, names, trials)."""
-        problem, rng, model = self.problem, self._rng(FORECAST), self.model
-        if problem.shot:
-            raise InputError("rehearse is for stepwise problems. Use landings.")
-        starts, goals = (
-            draw_starts(problem, self.trials, model, rng, 32),
-            problem.draw_goals(rng, 32),
-        )
-        with numerics():
-            paths = rehearse(model, [self._solve().policy], starts, goals, problem.steps, rng)
-        states = np.concatenate([starts[None], paths[0][0, :-1]])
-        for row, values in goals.items():
-            states[:, row] = values[:-1]
-        return states, paths[1][0]
+        return outlook.closed_loop(self.controller(), self.model, self.trials, self._rng(FORECAST))
 
     def landings(self, goals: Any = (), n: int = 1024) -> np.ndarray:
         """For a one-shot problem: `n` rows of the state at the event, as the model expects them
         when `controller()` is given `goals`."""
-        problem = self.problem
-        if not problem.shot:
-            raise InputError("landings is for one-shot problems. Use predict.")
-        efforts = problem.action.normalise(self.controller()(goals)[:, None])
-        states = np.zeros((len(problem.state), count(n, "n")))
-        states[list(problem.state.indices(problem.goals))] = np.reshape(goals, (-1, 1))
-        with numerics():
-            paths = self.model.paths(states, np.tile(efforts, n), self._rng(FORECAST))
-        return problem.event.state(paths).T
+        return outlook.landings(self.controller(), self.model, goals, n, self._rng(FORECAST))
 
     def drop(self, number: int) -> None:
         """Learn no more from the trial of this number, counting from 1. Its file stays."""
@@ -214,7 +183,7 @@ class Learner:
         return mean_cost(self.problem, trial, costs, self._extremes(costs)[1])
 
     def keep_tests(self, trials: Sequence[Trial]) -> None:
-        """Store trials of `controller()` for the report, in place of earlier ones. They teach nothing."""
+        """Store trials of `controller()` for the report alone, in place of earlier ones."""
         self._solve()
         self._run.keep_tests(trials)
 
@@ -295,7 +264,7 @@ class Learner:
         if solution := self._solution():
             return solution
         if isinstance(self._cost, Unstored):
-            self._cost()
+            self._cost.refuse()
         dynamics, latest = self.model, self._run.latest
         start = latest.policy if latest else self._initial
         with numerics():

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fewtries.core import InputError, Problem, Range, check_names, count
+from fewtries.core import InputError, Problem, Range, check_names, count, lookup
 from fewtries.core.problem import NamedCost
 from fewtries.dynamics import GAINS, KERNELS, Physics
 from fewtries.policies import NETWORKS
@@ -59,6 +59,10 @@ class Recipe:
         vars(self).update(
             inducing=count(self.inducing, "inducing"), units=count(self.units, "units")
         )
+
+    @staticmethod
+    def of(recipe: "str | Recipe") -> "Recipe":
+        return recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
 
     def check(self, problem: Problem) -> None:
         """Refuse what this recipe cannot do for `problem`."""

@@ -35,7 +35,7 @@ def describe(problem: Problem) -> dict[str, Any]:
 
 
 class Unstored:
-    """Stands for a cost function, which a run does not store. Its run can be read, but not go on."""
+    """Stands for a cost function, which a run does not store. Its run can only be read."""
 
     ceiling = inf
 
@@ -45,10 +45,12 @@ class Unstored:
     def locate(self, state: Space, action: Space) -> Any:
         return self
 
-    def __call__(self, *_: Any) -> NoReturn:
+    def refuse(self, *_: Any) -> NoReturn:
         raise InputError(
             "This run's cost is a Python function, which is not stored. Go on in Python."
         )
+
+    __call__ = refuse
 
 
 def problem_of(manifest: Mapping[str, Any]) -> Problem:

@@ -11,29 +11,10 @@ from fewtries.core import InputError, lookup
 from fewtries.logs.names import find, listed, unit, words
 from fewtries.logs.signals import Clock, Signal
 
-TIMES = {
-    "t",
-    "time",
-    "times",
-    "timestamp",
-    "stamp",
-    "datetime",
-    "date",
-    "elapsed",
-    "secs",
-    "seconds",
-}
-SECONDS = {
-    "s": 1,
-    "sec": 1,
-    "secs": 1,
-    "seconds": 1,
-    "min": 60,
-    "ms": 1e-3,
-    "us": 1e-6,
-    "μs": 1e-6,
-    "ns": 1e-9,
-}
+TIMES = {"t", "time", "times", "timestamp", "stamp", "datetime", "date", "elapsed"}
+TIMES |= {"secs", "seconds"}
+SECONDS = dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0)
+SECONDS |= {"min": 60, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
 
 
 @dataclass(frozen=True)
@@ -49,7 +30,10 @@ class Table:
         known = np.isfinite(times)  # Other rows are notes, totals, or the header again.
         if not known.any():
             raise InputError("No row has a time that can be read. Give seconds, or ISO 8601 dates.")
-        times, values = times[known], [self._numbers(self._column(c)[known], c) for c in columns]
+        times, values = (
+            times[known],
+            [self._numbers(self._column(c).loc[known], c) for c in columns],
+        )
         return [
             [Signal.of(times[part], column[part]) for column in values] for part in _takes(times)
         ]
@@ -60,18 +44,18 @@ class Table:
     def _parsed(self, column: pd.Series) -> pd.Series:
         if pd.api.types.is_numeric_dtype(column):
             return column
-        text = column.astype(str).str.strip().str.casefold().str.replace("−", "-")
+        text = column.astype(str).str.strip().str.casefold().str.replace("\N{MINUS SIGN}", "-")
         if self.decimal == ",":  # A point is then a thousands mark, and is refused as unclear.
             text = text.str.translate(str.maketrans(",.", ".,"))
         return pd.to_numeric(text.replace({"true": "1", "false": "0"}), errors="coerce")  # pyright: ignore[reportReturnType]
 
     def _numbers(self, column: pd.Series, name: str) -> np.ndarray:
         parsed = self._parsed(column)
-        wrong = column[parsed.isna() & column.notna()]
-        if len(wrong := wrong[wrong.astype(str).str.strip() != ""]):
+        wrong = column.loc[parsed.isna() & column.notna()]
+        if len(wrong := wrong.loc[wrong.astype(str).str.strip() != ""]):
             raise InputError(
                 f"Line {wrong.index[0]} has {wrong.iloc[0]!r} under {name!r}, which is not a plain "
-                f"number with {self.decimal!r} as its decimal mark. Mend it, or leave the cell empty."
+                f"number with {self.decimal!r} as its decimal mark. Mend it, or leave it empty."
             )
         return parsed.to_numpy(float)
 

@@ -11,7 +11,7 @@ from fewtries.core import InputError
 from fewtries.logs.table import Table, is_time
 
 SAMPLE, WIDEST = 300, 1_000_000  # lines that show the layout; characters in one of them
-VALUE = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*(e[-+]?\d+)?|[-+]?(nan|inf)|true|false", re.I)
+VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,:/ TZ+-]*(e[-+]?\d+)?|[-+]?(nan|inf)|true|false", re.I)
 UNITS = re.compile(r"[(\[].*[)\]]|([mcunµk]?[msgNVA]|N.?m|rad|deg|°|sec)(/s(\^?2|²)?)?|-")
 MISSING = ["NAN", "-NAN", "-", "--", "?", "none"]
 
@@ -60,7 +60,7 @@ def read_text(path: Path) -> Table:
 
 
 def _separator(lines: list[str]) -> str | None:
-    """The first that most lines with digits hold. A comma comes last, as it may be a decimal one."""
+    """The first that most lines with digits hold. A comma comes last, as it may be decimal."""
     lines = [line for line in lines if re.search(r"\d", line)][-50:]
     return next((s for s in "\t;|," if 2 * sum(s in line for line in lines) > len(lines)), None)
 

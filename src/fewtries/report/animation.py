@@ -1,6 +1,7 @@
 """The last trial as SVG paths, one for each step."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,10 @@ def animate(problem: Problem, trial: Trial, sketch: Sketch | None) -> dict[str, 
     steps = steps[:: -(-len(steps) // FRAMES) or 1]
     if not len(steps):
         return {}
-    names = [
-        name
-        for name, kept in zip([*problem.state.names, *problem.action.names], read, strict=True)
-        if kept
-    ]
+    names = list(compress([*problem.state.names, *problem.action.names], np.ravel(read)))
     table, top = table[steps][:, read], HEIGHT if sketch else 0
-    places = 160 + 170 * (table - table.min(axis=0)) / np.where(
-        np.ptp(table, axis=0) > 0, np.ptp(table, axis=0), 1
-    )
+    spans = np.ptp(table, axis=0)
+    places = 160 + 170 * (table - table.min(axis=0)) / np.where(spans > 0, spans, 1)
     rows = top + ROW * (np.arange(len(names)) + 0.7)
     frames = [[[(x, y - 6), (x, y + 6)] for x, y in zip(row, rows, strict=True)] for row in places]
     if sketch:

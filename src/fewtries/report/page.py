@@ -19,7 +19,7 @@ from fewtries.report import plots
 from fewtries.report.animation import Sketch, animate
 
 MOST_STATES = 8
-STYLE = {
+STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 9.5,
     "font.family": "sans-serif",
@@ -53,7 +53,7 @@ def write_report(
     problem, path = learner.problem, Path(path)
     sections = _sections(learner, [_bound(panel, learner) for panel in panels])
     template = Environment(autoescape=True).from_string(
-        files(__package__).joinpath("page.html").read_text("utf-8")
+        files("fewtries.report").joinpath("page.html").read_text("utf-8")
     )
     verdicts = {name: diagnose(each) for name, each in (stages or {"": learner}).items()}
     page = template.render(
@@ -112,13 +112,9 @@ def _sections(learner: Learner, own: list[Callable[[Any], None]]) -> list[Sectio
         if problem.shot
         else f"restarted from a reading every {plots.AHEAD} steps at most"
     )
-    traced = dict(
-        zip(
-            ["cost", "learning rate", "dropout", "monitoring signal"],
-            np.isfinite(learner.trace[:, 1:]).any(axis=0),
-            strict=True,
-        )
-    )
+    traced = {
+        what: np.isfinite(learner.trace[:, i]).any() for i, what in enumerate(plots.TRACED, 1)
+    }
     unused = [what for what in traced if not traced[what]]
     controller = learner.last_controller and problem.seen
     return [
@@ -129,8 +125,10 @@ def _sections(learner: Learner, own: list[Callable[[Any], None]]) -> list[Sectio
         Section(
             "Trials over their predicted bands",
             [draw(plots.trials, learner, name) for name in names[:MOST_STATES]],
-            f"Readings in black. In blue, the 95% band of the model that was fitted to them, {restart}."
-            + f" These are the first {MOST_STATES} states." * (len(names) > MOST_STATES),
+            "Readings in black. In blue, the 95% band of the model that was fitted to them, "
+            f"{restart}."
+            + f" These are the first {MOST_STATES} states."
+            * (len(names) > MOST_STATES),
         ),
         Section(
             "The last search",

@@ -14,6 +14,7 @@ from fewtries.learning.recipes import numerics
 REAL, PREDICTED, GOOD, BAD = "#1f2937", "#2563eb", "#15803d", "#dc2626"
 SHOWN, AHEAD = 6, 10
 """How many of the last trials are drawn, and how many steps each of their predictions runs."""
+TRACED = "cost", "learning rate", "dropout", "monitoring signal"
 
 
 def label(axis: Any, x: str, y: str) -> None:
@@ -49,7 +50,7 @@ def trials(axis: Any, learner: Learner, name: str) -> None:
     (row,), dt, start = learner.problem.state.indices([name]), learner.problem.dt, 0.0
     angle = name in learner.problem.state.angles
     for record, trial in list(zip(learner.history, learner.trials, strict=True))[-SHOWN:]:
-        steps, real, errors, sd = _bands(learner, learner.model, id(trial))
+        steps, _, errors, sd = _bands(learner, learner.model, id(trial))
         values = trial.states[
             : steps.max(initial=learner.problem.steps * (not learner.problem.shot)) + 1, row
         ].copy()
@@ -107,7 +108,7 @@ def errors(axis: Any, learner: Learner) -> None:
 
 def search(axis: Any, learner: Learner, what: str = "cost") -> None:
     """The last search, step by step."""
-    column = 1 + ["cost", "learning rate", "dropout", "monitoring signal"].index(what)
+    column = 1 + TRACED.index(what)
     trace = learner.trace[np.isfinite(learner.trace[:, column])]
     axis.plot(trace[:, 0], trace[:, column], color=PREDICTED, marker="." if len(trace) < 50 else "")
     label(axis, "step of the search", what)

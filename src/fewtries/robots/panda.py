@@ -53,7 +53,9 @@ def grip(angles: np.ndarray) -> np.ndarray:
     return frames(angles)[0][..., -1, :]
 
 
-def reach(radius: np.ndarray, height: np.ndarray, tilt: float, yaw: float) -> np.ndarray:
+def reach(
+    radius: np.ndarray, height: np.ndarray, tilt: np.ndarray | float, yaw: float
+) -> np.ndarray:
     """The angles that put the grip there, elbow up, with the arm in the upright plane at `yaw`.
 
     The hand points down, leaning outwards by `tilt`, and its fingers close across that plane.

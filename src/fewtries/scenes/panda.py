@@ -9,7 +9,8 @@ from fewtries.robots import panda
 RADII = (0.06, 0.06, 0.055, 0.055, 0.045, 0.04, 0.04)
 FINGERS = """
 <body name="{side}" pos="0 0 0.058" gravcomp="1">
-  <joint name="{side}" type="slide" axis="0 {sign} 0" range="0 0.04" damping="100" frictionloss="0"/>
+  <joint name="{side}" type="slide" axis="0 {sign} 0" range="0 0.04"
+         damping="100" frictionloss="0"/>
   <geom type="box" size="0.012 0.005 0.029" pos="0 {offset} 0.029" mass="0.015" class="pad"/>
 </body>"""
 

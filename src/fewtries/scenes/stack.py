@@ -120,7 +120,8 @@ def _world(below: int) -> str:
         colour = " ".join(str(part / 255) for part in COLOURS[level])
         return f"""
         <body pos="{TOWER[0]} {TOWER[1]} {(level + 0.5) * BLOCK}"><freejoint name="{name}"/>
-          <geom type="box" size="{f"{BLOCK / 2} " * 3}" mass="0.02" rgba="{colour} 1" group="{group}"
+          <geom type="box" size="{f"{BLOCK / 2} " * 3}" mass="0.02" rgba="{colour} 1"
+                group="{group}"
                 contype="3"/>
         </body>"""
 
@@ -152,9 +153,11 @@ def _world(below: int) -> str:
         <body>{servo("base", "0 0 1")}
           <geom type="cylinder" fromto="0 0 0 0 0 0.055" size="0.045" mass="0.2" class="link"/>
           <body pos="0 0 {hobby.SHOULDER}">{servo("shoulder")}
-            <geom type="capsule" fromto="0 0 0 0 0 {hobby.UPPER}" size="0.016" mass="0.12" class="link"/>
+            <geom type="capsule" fromto="0 0 0 0 0 {hobby.UPPER}" size="0.016" mass="0.12"
+                  class="link"/>
             <body pos="0 0 {hobby.UPPER}">{servo("elbow")}
-              <geom type="capsule" fromto="0 0 0 {hobby.FORE} 0 0" size="0.013" mass="0.1" class="link"/>
+              <geom type="capsule" fromto="0 0 0 {hobby.FORE} 0 0" size="0.013" mass="0.1"
+                    class="link"/>
               <body name="hand" pos="{hobby.FORE} 0 0">{servo("wrist")}
                 <geom type="box" size="0.025 0.028 0.011" pos="0.025 0 0" mass="0.07" class="link"/>
                 {fingers}

@@ -43,7 +43,7 @@ class Brief(ABC, Generic[Model]):
     trace: list[tuple[float, ...]] = field(default_factory=list)
 
     def note(
-        self, step: int, cost: float, rate: float = nan, dropout: float = nan, signal: float = nan
+        self, step: float, cost: float, rate: float = nan, dropout: float = nan, signal: float = nan
     ) -> None:
         """Record how the search is going, for the report."""
         self.trace.append((step, cost, rate, dropout, signal))

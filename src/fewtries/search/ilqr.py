@@ -22,7 +22,7 @@ NUDGE = 1e-6
 """Slopes are differences over this share of a row's scale."""
 
 WINDOW, GROWTH, URGENCY, NEAR = 3, 4, 5.0, 1.1
-"""A window's first length and its growth in steps, its weight, and the guide that counts as held."""
+"""A window's first length and its growth in steps, its weight, and the guide that means held."""
 
 STIFFNESS = 0.01
 """Every row is held to the last plan at least this firmly, in units of its scale."""
@@ -60,9 +60,11 @@ class Plans:
     ) -> "Plans":
         steps, actions, lanes = outputs.shape
         shapes = [(rows,), (rows,), (rows, rows + actions), (actions, 1 + rows)]
-        empty = [np.zeros((steps, *shape, lanes)) for shape in shapes]
+        before, after, slopes, gains = (np.zeros((steps, *shape, lanes)) for shape in shapes)
         window, ones = arrivals + np.array([[0], [WINDOW]]), np.ones(lanes)
-        return cls(reach, thrift, window, outputs, *empty, ones, np.inf * ones)
+        return cls(
+            reach, thrift, window, outputs, before, after, slopes, gains, ones, np.inf * ones
+        )
 
     @property
     def efforts(self) -> np.ndarray:

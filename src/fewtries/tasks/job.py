@@ -13,7 +13,7 @@ import numpy as np
 
 from fewtries.core import InputError, Trial, count, lookup
 from fewtries.diagnosis import Verdict
-from fewtries.learning import RECIPES, Forecast, Learner, Recipe, Record, System
+from fewtries.learning import Forecast, Learner, Recipe, Record, System
 from fewtries.learning.run import Run
 from fewtries.policies import Controller
 from fewtries.report import write_report
@@ -56,7 +56,7 @@ class Job(ExitStack):
     ) -> None:
         super().__init__()
         self.task, self.seed, self.directory = task, count(seed, "seed", least=0), directory
-        self.recipe = recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
+        self.recipe = Recipe.of(recipe)
         self.stages = task.stages if isinstance(task, Course) else {"": task}
         self._learners: dict[str, Learner] = {}
         self._systems: dict[str, System] = {}
@@ -112,7 +112,7 @@ class Job(ExitStack):
         return self._systems[name]
 
     def own(self, name: str = "") -> list[tuple[Record, Trial]]:
-        """A stage's trials with their records, without those that it took over from the stage before."""
+        """A stage's trials with their records, but for those taken over from the stage before."""
         learner, before = self.learner(name), self._before(name)
         taken = before.trials if before else []
         return [

@@ -15,8 +15,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from fewtries.core import InputError, check_names, count, lookup
-from fewtries.learning import RECIPES, Recipe, Record
+from fewtries.core import InputError, check_names, count
+from fewtries.learning import Recipe, Record
 from fewtries.learning.run import Run
 from fewtries.tasks import workers
 from fewtries.tasks.evaluation import evaluate
@@ -65,7 +65,7 @@ def sweep(
         "sweep": task.source,
         "trials": trials,
         "tests": tests,
-        "recipe": _recipe(recipe).describe(),
+        "recipe": Recipe.of(recipe).describe(),
     }
     with closing(Run(directory, plan)):
         curves, failed, runs = {}, [], list(product(settings, seeds))
@@ -105,10 +105,6 @@ def sweep(
     return {**summaries[0], "settings": summaries, "failed": failed}
 
 
-def _recipe(recipe: str | Recipe) -> Recipe:
-    return recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
-
-
 def _settings(recipe: str | Recipe, vary: Mapping[str, Sequence[Any]]) -> dict[str, Recipe]:
     plain = [field.name for field in fields(Recipe) if isinstance(field.default, str | int)]
     check_names(vary, ["recipe", *plain], "setting")
@@ -116,7 +112,7 @@ def _settings(recipe: str | Recipe, vary: Mapping[str, Sequence[Any]]) -> dict[s
     for values in product(*vary.values()):
         changes = dict(zip(vary, values, strict=True))
         name = ",".join(f"{key}={value}" for key, value in changes.items()) or "base"
-        settings[name] = replace(_recipe(changes.pop("recipe", recipe)), **changes)
+        settings[name] = replace(Recipe.of(changes.pop("recipe", recipe)), **changes)
     return settings
 
 
@@ -167,12 +163,12 @@ def _summary(curves: Mapping[int, Mapping[str, list[float]]]) -> dict[str, Any]:
     )
     n = len(curves)
 
-    def interval(values: np.ndarray, *bounds: float) -> list[list[float]] | None:
+    def interval(values: np.ndarray, low: float, high: float) -> list[list[float]] | None:
         """Student's 95% interval for the mean over seeds."""
         if n == 1:
             return None
         half = stdtrit(n - 1, 0.975) * values.std(axis=0, ddof=1) / np.sqrt(n)
-        return np.clip(values.mean(axis=0)[:, None] + np.outer(half, [-1, 1]), *bounds).tolist()
+        return np.clip(values.mean(axis=0)[:, None] + np.outer(half, [-1, 1]), low, high).tolist()
 
     return {
         "seeds": list(curves),

@@ -32,15 +32,15 @@ def find_flights(times: np.ndarray, points: np.ndarray) -> list[Flight]:
 
 
 def _flight(times: np.ndarray, points: np.ndarray, kept: np.ndarray) -> Flight | None:
-    """A cubic through the sightings, without outliers, and without the hands' touches at the ends."""
+    """A cubic through the sightings, without outliers or the hands' touches at the ends."""
     kept = kept[_in_plane(points[kept])][2:-2]
+    used, weights = kept, np.zeros(4)
     for _ in range(4):
         if len(used := kept) < 8:
             return None
-        weights = polynomial.polyfit(times[used] - times[used].mean(), points[used], 3)
-        errors = np.abs(
-            polynomial.polyval(times[used] - times[used].mean(), weights).T - points[used]
-        )
+        ages = times[used] - times[used].mean()
+        weights = polynomial.polyfit(ages, points[used], 3)
+        errors = np.abs(polynomial.polyval(ages, weights).T - points[used])
         kept = used[(errors < 5 * np.median(errors, axis=0) + 1e-3).all(axis=1)]
     if np.linalg.norm(2 * weights[2] - GRAVITY) > 5:  # More than any drag: it was held.
         return None
@@ -62,7 +62,7 @@ def _falling(times: np.ndarray, points: np.ndarray, first: int) -> np.ndarray:
     if len(kept) < 0.75 * len(near):
         return near[:0]
     while True:
-        ahead = np.arange(kept[-1] + 1, np.searchsorted(times, times[kept[-1]] + PAUSE))
+        ahead = np.arange(kept[-1] + 1, times.searchsorted(float(times[kept[-1]]) + PAUSE))
         weights = polynomial.polyfit(times[kept[-40:]] - times[first], points[kept[-40:]], 2)
         errors = polynomial.polyval(times[ahead] - times[first], weights).T - points[ahead]
         if not len(more := ahead[np.linalg.norm(errors, axis=1) < TOLERANCE]):

@@ -45,7 +45,7 @@ def track(
         raise InputError(f"{path} has too few frames with both colours and depths.")
     if (matrix := first.matrix if matrix is None else matrix) is None:
         raise InputError(f"{path} does not state the camera's matrix. Give --camera FX FY CX CY.")
-    options = {"size": size, "nearest": nearest}
+    options: dict[str, Any] = {"size": size, "nearest": nearest}
     tracker = (
         Tracker.pick(matrix, first.rgb, (pixel[0], pixel[1]), **options)
         if pixel

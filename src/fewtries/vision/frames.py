@@ -33,13 +33,14 @@ class Frame:
 
 
 def frames(path: Path, rate: float | None = None, depth_unit: float = 0.001) -> Iterator[Frame]:
-    """From a bag, or a folder of images. `depth_unit` is the metres in a whole-number depth's step."""
+    """From a bag or a folder of images. `depth_unit` is a whole-number depth's step in metres."""
     if not path.exists():
         raise InputError(f"There is no {path}. Give a bag, or a folder of colour and depth images.")
     for time, rgb, depth, matrix in _bag(path) if bags.is_bag(path) else _folder(path, rate):
         if depth.size > MAX_PIXELS:
             raise InputError(
-                f"The frames have {depth.size:,} pixels, and the limit is {MAX_PIXELS:,}. Shrink them."
+                f"The frames have {depth.size:,} pixels, and the limit is {MAX_PIXELS:,}. Shrink "
+                "them."
             )
         metres = depth * np.float32(depth_unit) if depth.dtype.kind in "iu" else depth
         yield Frame(time, rgb, metres, matrix)
@@ -72,7 +73,8 @@ def _folder(path: Path, rate: float | None) -> Iterator[tuple]:
         )
         if bgr is None or values is None or values.ndim != 2 or values.dtype == np.uint8:
             raise InputError(
-                f"{colour} or {depth} is damaged, or the depths are not 16-bit grey. Mend or remove the pair."
+                f"{colour} or {depth} is damaged, or the depths are not 16-bit grey. Mend or "
+                "remove the pair."
             )
         time = (number - colours[0][0]) / (rate if rate and "." not in colours[0][1] else 1)
         yield time, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), values, matrix

@@ -54,14 +54,15 @@ def _levelled(pose: Pose, matrix: np.ndarray, depth: np.ndarray, radius: float) 
     rays = np.column_stack([columns, rows, np.ones(len(rows))]) @ np.linalg.inv(matrix).T
     inverse, local = 1 / depth[rows, columns], pose.local(rays * depth[rows, columns, None])
     floor = (np.hypot(*local[:, :2].T) < radius) & (np.abs(local[:, 2]) < radius / 10)
+    plane = np.zeros(3)
     for _ in range(4):
         if floor.sum() < 200:
             return pose
         plane = np.linalg.lstsq(rays[floor], inverse[floor])[0]  # On a plane, 1 / depth is linear.
         errors = np.abs(rays @ plane - inverse)
         floor &= errors <= 4 * np.median(errors[floor])
-    up = -plane / np.linalg.norm(plane)  # pyright: ignore[reportPossiblyUnboundVariable]
+    up = -plane / np.linalg.norm(plane)
     ahead = np.cross(up, pose.axes[:, 0])
     ahead /= np.linalg.norm(ahead)
     ray = pose.origin / pose.origin[2]
-    return Pose(np.column_stack([np.cross(ahead, up), ahead, up]), ray / (ray @ plane))  # pyright: ignore[reportPossiblyUnboundVariable]
+    return Pose(np.column_stack([np.cross(ahead, up), ahead, up]), ray / (ray @ plane))

@@ -70,7 +70,7 @@ class Stacking:
 
 
 def eye(camera: Any, base: Pose, colours: Sequence[Any] = COLOURS) -> Callable[[int], np.ndarray]:
-    """A `see` for `Stacking`. `camera` has a `matrix` and a `frame()`, `base` is the foot of the arm
+    """A `see` for `Stacking`. `camera` has a `matrix` and a `frame()`, `base` is the arm's foot
     as it sees it, and `colours` are the blocks', from the lowest."""
     trackers = [Tracker(camera.matrix, colour, BLOCK, "cube") for colour in colours]
     return lambda level: base.local(trackers[level](*camera.frame()))
@@ -88,7 +88,7 @@ def deposited(setup: Stack, level: int | None, problem: Problem, states: np.ndar
 
 
 def nominal(setup: Stack, level: int) -> Callable[[np.ndarray], np.ndarray]:
-    """The baseline: it trusts the arm's drawing, rises, crosses over and descends. It never looks."""
+    """The baseline: it trusts the arm's drawing, rises, crosses over and descends, blind."""
     start, target = setup.start(level), setup.target(level)
     clear = max(start[2], target[2] + BLOCK)
     corners = np.array([start, [*start[:2], clear], [*target[:2], clear], target])

@@ -1,4 +1,4 @@
-"""What a throw needs no learner for: the ballistic formula, with and without a fitted correction."""
+"""Throws without a learner: the ballistic formula, with and without a fitted correction."""
 
 from collections.abc import Sequence
 

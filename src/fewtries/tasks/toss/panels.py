@@ -22,7 +22,7 @@ def hits(axis: Any, learner: Learner) -> None:
         RADIUS + goals["distance"].high,
     )
     edge = np.concatenate([RADIUS * np.exp(1j * bearings), far * np.exp(1j * bearings[::-1])])
-    axis.fill(edge.imag, edge.real, color="0.93")
+    axis.fill(np.imag(edge), np.real(edge), color="0.93")
     for success, name, style in [
         (1, "hit", {"color": GOOD}),
         (0, "miss", {"color": BAD, "marker": "x"}),
@@ -35,7 +35,9 @@ def hits(axis: Any, learner: Learner) -> None:
             ],
             complex,
         )
-        axis.scatter(places.imag, places.real, s=18, label=f"{name} ({len(places)})", **style)
+        axis.scatter(
+            np.imag(places), np.real(places), s=18, label=f"{name} ({len(places)})", **style
+        )
     axis.set_aspect("equal", "datalim")
     axis.invert_xaxis()
     axis.legend(loc="lower right")
@@ -60,12 +62,8 @@ def particles(axis: Any, learner: Learner) -> None:
 
 def landings(axis: Any, learner: Learner) -> None:
     """Where throws crossed the bin's rim, from its centre."""
-    problem, turn = learner.problem, np.exp(1j * np.linspace(0, 2 * np.pi))
-    axis.plot(
-        100 * (BIN_RADIUS - BIN_WALL) * turn.real,
-        100 * (BIN_RADIUS - BIN_WALL) * turn.imag,
-        color=GOOD,
-    )
+    problem, turn = learner.problem, np.linspace(0, 2 * np.pi)
+    axis.plot(*100 * (BIN_RADIUS - BIN_WALL) * np.array([np.cos(turn), np.sin(turn)]), color=GOOD)
     learned = [
         t
         for t, r in zip(learner.trials, learner.history, strict=True)

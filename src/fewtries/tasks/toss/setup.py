@@ -150,7 +150,7 @@ class Toss:
             self.dt,
             self.dt,
             jnp.dot,
-            shot=Shot(jnp.dot, falls={"z": 0}),
+            shot=Shot(lambda goals, action: {}, falls={"z": 0}),
         )
         # Smoothing would hide from the model how unsure the readings are.
         raw = {name: f"raw_{name}" for name in "xyz"} if "raw_x" in columns_of(path) else {}

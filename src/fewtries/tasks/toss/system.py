@@ -49,7 +49,7 @@ def misses(problem: Problem, states: np.ndarray) -> np.ndarray:
 
 
 def hit_chance(learner: Learner, goals: np.ndarray, radius: float) -> float:
-    """How often the model expects a ball of this `radius` to clear the rim of the bin at `goals`."""
+    """How often the model expects a ball of this `radius` to enter the bin at `goals`."""
     distances = np.hypot(*misses(learner.problem, learner.landings(goals, 256)).T)
     return float(np.mean(distances < BIN_RADIUS - BIN_WALL - radius))
 
