@@ -1,4 +1,4 @@
-"""Whether the robot ever waits: python -m benchmarks.pace [--names ...]. It needs a quiet machine."""
+"""Whether the robot ever waits, on a quiet machine: python -m benchmarks.pace [--names ...]."""
 
 import logging
 import resource

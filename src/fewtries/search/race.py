@@ -23,6 +23,9 @@ HEATS = (
     Heat(1, 120, (0.02, 0.002), forgetting=0.5, holding=True),
 )
 
+POLISH = Heat(1, 100, (0.002, 0.00005))
+"""For a shot, which has no feedback to make up for the jitter that descent leaves."""
+
 
 def race(brief: Brief) -> tuple[Policy, Forecast]:
     """The best policy that descent reaches from the incumbents or the most promising newcomers.
@@ -40,7 +43,7 @@ def race(brief: Brief) -> tuple[Policy, Forecast]:
     # A policy for a whole range of goals has more to learn.
     effort = 2 if any(isinstance(goal, Range) for goal in brief.problem.goals.values()) else 1
     done = brief.trace[-1][0] if brief.trace else 0
-    for heat in HEATS:
+    for heat in [*HEATS, POLISH] if brief.problem.shot else HEATS:
         rates = np.geomspace(*heat.rates, effort * heat.steps // STRETCH + 1)
         for first, last in pairwise(rates):
             scores = track.run(replace(heat, steps=STRETCH, rates=(first, last)))

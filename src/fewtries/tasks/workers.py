@@ -60,7 +60,7 @@ def remote(work: Callable[..., Any], inputs: Sequence[tuple], scheduler: str) ->
         ) from None
     with client:
         futures = {client.submit(work, *given, pure=False): i for i, given in enumerate(inputs)}
-        for future in distributed.as_completed(futures):
+        for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 yield futures[future], future.result()
             except Exception as error:
