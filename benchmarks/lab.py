@@ -113,7 +113,7 @@ def error(flights: list, truth: np.ndarray) -> float:
     return np.sqrt(np.mean(np.sum(errors**2, axis=1)))
 
 
-def main(seeds: tuple[int, int] = (300, 302), keep: Path | None = None) -> None:
+def main(seeds: tuple[int, int] = (500, 502), keep: Path | None = None) -> None:
     task = tasks.load("toss-prompt")
     for seed in range(seeds[0], seeds[1] + 1):
         with TemporaryDirectory() as name:

@@ -78,7 +78,7 @@ def measure(name: str, recipe: str, seed: int) -> list[dict[str, float]]:
 def main(
     names: tuple[str, ...] = (*PUBLISHED, "nominal"),
     recipe: str = "default",
-    seeds: tuple[int, int] = (300, 307),
+    seeds: tuple[int, int] = (500, 507),
 ) -> None:
     """`nominal` is the baseline that trusts the arm's drawing and never looks."""
     print("Ours are simulated. The published figures are from a real arm.")

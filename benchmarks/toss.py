@@ -103,7 +103,7 @@ def table(seeds: range, targets: int) -> None:
 
 def main(
     names: tuple[str, ...] = tuple(THROWS)[:-1],
-    seeds: tuple[int, int] = (300, 309),
+    seeds: tuple[int, int] = (500, 509),
     targets: int = 100,
     thesis: bool = False,
 ) -> None:

@@ -13,7 +13,7 @@ from fewtries.learning.recipes import numerics
 from fewtries.policies import Policy
 from fewtries.policies.networks import Linear
 from fewtries.search.descent import descend
-from fewtries.search.track import Track
+from fewtries.search.track import LOOK, Track
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,8 @@ def test_the_best_restart_is_kept_and_not_the_last():
         track = Track(given, given.scenarios(256, lasting=True), lanes=8, block=8)
         field = [Linear(np.array(gains)) for gains in (bad, good, bad, bad)]
         track.enter([Policy(plain, network, given.dynamics.memory) for network in field])
+        track.run(LOOK)
+        track.keep(1)
         assert track.result()[0].network.gains.tolist() == good
 
 

@@ -79,7 +79,8 @@ def swing_error(recipe):
     ids=["basis", "nominal"],
 )
 def test_known_physics_carries_the_model_beyond_its_data(knowledge):
-    assert swing_error(ft.Recipe("se", **knowledge)) < swing_error(ft.Recipe("se")) / 4
+    plain = ft.Recipe("se", search="adam")  # This search uses no mechanics.
+    assert swing_error(replace(plain, **knowledge)) < swing_error(plain) / 4
 
 
 def test_a_policy_is_learned_through_a_wrong_nominal_model_and_a_basis():

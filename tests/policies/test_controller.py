@@ -25,7 +25,7 @@ def controllers(problem=PUCK):
         ]
     ]
     own = Guarded(problem, lambda state: state[0])
-    return [Explorer(problem, rng), *[Feedback(problem, policy) for policy in policies], own]
+    return [Explorer.random(problem, rng), *[Feedback(problem, policy) for policy in policies], own]
 
 
 @given(

@@ -59,7 +59,7 @@ def loss(states, efforts):
     return jnp.sum(jnp.cos(states[:, 0]) * states[:, 3]) + jnp.sum(efforts**2)
 
 
-def gradient(dynamics, policies, first, noise, limit=np.inf):
+def gradient(dynamics, policies, first, noise, limit=np.inf, loss=loss):
     wiring = Wiring.of(dynamics)
 
     @jax.jit
@@ -99,8 +99,9 @@ def test_float32_rollouts_and_gradients_agree_with_float64(case):
 
 
 def test_clipping_shrinks_the_gradient():
-    sizes = [np.linalg.norm(gradient(*setting("default"), limit)) for limit in (0.1, 1e9)]
-    assert sizes[0] < sizes[1] / 2
+    given = setting("default")
+    clipped, whole = (gradient(*given, limit, lambda s, e: loss(s, 0 * e)) for limit in (0.1, 1e9))
+    assert np.linalg.norm(clipped) < np.linalg.norm(whole) / 2
 
 
 @pytest.mark.parametrize("case", ["default", "memory"])

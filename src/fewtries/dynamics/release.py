@@ -10,16 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from fewtries.core import Array, InputError, Problem, check_names
+from fewtries.core import Array, InputError, Problem, check_names, namespace
 from fewtries.gp.bases import powers
 from fewtries.trees import static, tree
+
+WEATHER = 0.3
+"""How much a goal is expected to sway the error, beside an action."""
 
 
 @tree
 class Slips:
     """One draw of the release's error for each particle."""
 
-    offsets: Array  # (states, terms, particles), on 1, the efforts and their squares
+    offsets: Array  # (states, terms, particles), on 1, the conditions and their squares
     gains: Array  # (states, particles), on the state that was asked for
 
 
@@ -29,6 +32,7 @@ class Launch:
 
     middle: Array  # of the action bounds, (actions, 1)
     half: Array
+    weather: Array  # (goals, 1 + states): reads the goals that the flight depends on
     function: Callable[[Array, Array], Mapping[str, Any]] = static()
     names: tuple[str, ...] = static()
     goals: tuple[int, ...] = static()
@@ -37,7 +41,16 @@ class Launch:
     def of(cls, problem: Problem) -> Self:
         assert problem.shot
         names, goals = tuple(problem.state.names), problem.state.indices(problem.goals)
-        return cls(*problem.action.box, problem.shot.launch, names, goals)
+        weather = np.zeros((0, 1 + len(names)))
+        for name in [name for name in problem.goals if name in (problem.shot.inputs or ())]:
+            low, high = problem.goals[name].low, problem.goals[name].high
+            row = np.append(-(low + high), 2 * np.isin(names, name)) / (high - low)
+            weather = np.vstack([weather, WEATHER * row])
+        return cls(*problem.action.box, weather, problem.shot.launch, names, goals)
+
+    def conditions(self, states: Array, efforts: Array) -> Array:
+        """What the error may depend on. A late release escapes the flight's first forces."""
+        return namespace(states).concatenate([efforts, self.weather @ powers(states, 1)])
 
     @jax.jit
     def __call__(self, states: Array, efforts: Array, slips: Slips | None = None) -> Array:
@@ -57,7 +70,8 @@ class Launch:
         first = jax.vmap(one, 1, 1)(states, self.middle + self.half * efforts)
         if slips is None:
             return first
-        return first * (1 + slips.gains) + (slips.offsets * powers(efforts, 2)).sum(axis=1)
+        terms = powers(self.conditions(states, efforts), 2)
+        return first * (1 + slips.gains) + (slips.offsets * terms).sum(axis=1)
 
 
 class Release(Protocol):
@@ -83,7 +97,7 @@ class Assumed:
     def draw(self, rng: np.random.Generator, n: int) -> Slips:
         space = self.problem.state
         speeds = np.isin(space.names, list(space.rates.values()))[:, None]
-        offsets = np.zeros((len(space), 1 + 2 * len(self.problem.action), n))
+        offsets = np.zeros((len(space), 1, n))
         return Slips(offsets, speeds * GAINS[self.name](rng, n))
 
 

@@ -52,7 +52,8 @@ class Shots:
         errors[angles] = wrap(errors[angles])
         # Noiseless sensors would leave every hypothesis too narrow.
         units = np.maximum(np.median(doubts[:, aimed], axis=1), np.abs(errors).min(axis=1) / 300)
-        return cls(problem, flight, Learned.fit(efforts[:, aimed], errors, units), firsts, arcs)
+        conditions = Launch.of(problem).conditions(firsts[:, aimed], efforts[:, aimed])
+        return cls(problem, flight, Learned.fit(conditions, errors, units), firsts, arcs)
 
     def luck(self, rng: np.random.Generator, n: int) -> tuple[Luck, np.ndarray]:
         """Luck for `n` flights, and how much to shift each one's first state by.

@@ -59,7 +59,7 @@ class Track:
 
     def run(self, heat: Heat) -> np.ndarray:
         """Descend, and return the score of each runner."""
-        first, last = heat.rates
+        first, last = map(float, heat.rates)  # A NumPy number would be compiled for anew.
         place = np.tile(np.arange(self._block), self._lanes)
         guided = np.full(len(place), heat.guided)
         stage = Stage(
