@@ -38,10 +38,11 @@ SAVED = {
     "an index": TABLE.to_csv(),
     "capitals and units": "Time [s], X (m), V (m/s), U (N)\n" + BODY,
     "a row of units": f"{HEADER}\ns,m,m/s,N\n{BODY}",
+    "a time without a unit": f"{HEADER}\n-,m,m/s,N\n{BODY}",
     "a title and empty rows": f"Puck, run 3\nMade on 14.3.2026\n\n{HEADER}\n,,,\n"
     + BODY.replace("\n", "\n\n"),
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "a footer": CLEAN + "Total,1,2,3\n",
+    "a footer": CLEAN + "Total,1,2,3\nSaved on day 3\n",
     "out of order": TABLE.sample(frac=1, random_state=0).to_csv(index=False),
     "halves swapped": pd.concat([TABLE[20:], TABLE[:20]]).to_csv(index=False),
     "repeated rows": pd.concat([TABLE, TABLE[5:7]]).to_csv(index=False),
@@ -100,6 +101,18 @@ def test_bags_read_alike(tmp_path, kind):
                 bag.write(actions, time, encode(types[number](u), number))
     for each in [path, *path.glob("*.mcap"), *path.glob("*.db3")]:
         assert ft.read_log(each, PUCK, {"x": "position.slide", "v": "velocity.slide"}) == [TRIAL]
+
+
+def test_a_garbled_time_is_named_and_its_row_not_dropped(tmp_path):
+    with pytest.raises(ValueError, match=r"Line 7 has '0\.5x' as its time"):
+        read(tmp_path, CLEAN.replace("\n0.5,", "\n0.5x,"))
+
+
+def test_an_empty_column_is_named_unless_it_is_a_speed(tmp_path):
+    with pytest.raises(ValueError, match="The column 'u' is empty"):
+        read(tmp_path, TABLE.assign(u=np.nan).to_csv(index=False))
+    without = read(tmp_path, TABLE.drop(columns="v").to_csv(index=False))
+    assert read(tmp_path, TABLE.assign(v=np.nan).to_csv(index=False)) == without
 
 
 def test_a_gap_splits_a_lost_row_is_nan_and_a_clock_that_restarts_is_a_new_trial(tmp_path):

@@ -14,7 +14,7 @@ class Reading:
     Args:
         columns: NAME=COLUMN, or NAME=COLUMN*FACTOR, for each name that the log spells otherwise.
         time: The column of times.
-        time_unit: Its unit: s, ms, us or ns.
+        time_unit: Its unit: s, ms, us, ns, min, h or days.
         rate: The rows in a second, for a log without times.
     """
 

@@ -41,16 +41,18 @@ def read_log(
     with _named(path):
         source = _open(path)
         chosen = _choose(problem, source.names, columns or {})
-        trials = []
-        for take in source.takes([column for column, _ in chosen.values()], clock):
-            signals = {
-                name: Signal(signal.times, signal.values * factor)
-                for (name, (_, factor)), signal in zip(chosen.items(), take, strict=True)
-            }
-            trials += _trials(problem, signals)
+        takes = source.takes([column for column, _ in chosen.values()], clock)
+        named: list[dict[str, Signal]] = [{} for _ in takes]
+        for (name, (column, factor)), *parts in zip(chosen.items(), *takes, strict=True):
+            if any(len(part.known.times) for part in parts):
+                for signals, part in zip(named, parts, strict=True):
+                    signals[name] = Signal(part.times, part.values * factor)
+            elif name not in _optional(problem):
+                raise InputError(f"The column {column!r} is empty. Fill it, or name another.")
+        trials = [trial for signals in named for trial in _trials(problem, signals)]
         if not trials:
             raise InputError(
-                f"It holds no whole step of {problem.dt:g} s. Check the unit of its times."
+                f"It holds no whole step of {problem.dt:g} s. Give its times' unit in `time_unit`."
             )
     return trials
 
@@ -86,6 +88,11 @@ def _open(path: Path) -> Any:
     )
 
 
+def _optional(problem: Problem) -> list[str]:
+    unaimed = [*problem.goals, *problem.action.names] if problem.shot else []
+    return [*problem.state.rates.values(), *unaimed]
+
+
 def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple[str, float]]:
     """For each name that the file has: its column, and a factor."""
     space, chosen = problem.state, {}
@@ -93,10 +100,6 @@ def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple
     if not isinstance(columns, Mapping):
         raise InputError("columns must map names to columns, as in {'theta': 'position'}.")
     check_names(columns, names, "name in columns")
-    optional = {
-        *space.rates.values(),
-        *([*problem.goals, *problem.action.names] if problem.shot else []),
-    }
     turning = {*space.angles, *[space.rates.get(angle) for angle in space.angles]}
     for name in names:
         given = columns.get(name, name)
@@ -107,7 +110,7 @@ def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple
             degrees = name in turning and unit(column).startswith(("deg", "°"))
             usual = np.pi / 180 if degrees else 1.0
             chosen[name] = column, usual if factor is None else number(factor, "A column's factor")
-        elif name in columns or name not in optional:
+        elif name in columns or name not in _optional(problem):
             raise InputError(
                 f"There is no column {wanted!r}. The columns are {listed(found)}. Say which one "
                 f"holds {name!r} in `columns`, or with --columns {name}=COLUMN."

@@ -14,7 +14,7 @@ from fewtries.logs.signals import Clock, Signal
 TIMES = {"t", "time", "times", "timestamp", "stamp", "datetime", "date", "elapsed"}
 TIMES |= {"secs", "seconds"}
 SECONDS = dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0)
-SECONDS |= {"min": 60, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
+SECONDS |= {"min": 60, "h": 3600, "days": 86400, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,30 @@ class Table:
                 for n in found
                 if n != name and words(n) == ["date"]
             ]
-            return _dates(days[0] + column.astype(str) if days else column.astype(str))
+            seconds = _dates(days[0] + column.astype(str) if days else column.astype(str))
+            return self._checked(seconds, column)
         values = self._parsed(column)
-        stated = clock.unit or unit(name) or next((w for w in words(name) if w in SECONDS), None)
+        stated = (
+            clock.unit
+            or unit(name).strip("-")
+            or next((w for w in words(name) if w in SECONDS), None)
+        )
         # Seconds since 1970 have 10 digits, and each finer unit has three more.
         guess = 1e-3 ** int(np.searchsorted([1e11, 1e14, 1e17], values.median()))
         scale = lookup(SECONDS, stated, "unit of time") if stated else guess
-        return (values - values.min()).to_numpy(float) * scale
+        return self._checked((values - values.min()).to_numpy(float) * scale, column)
+
+    def _checked(self, seconds: np.ndarray, column: pd.Series) -> np.ndarray:
+        """A garbled time must not pass for a note, since its row's readings would be lost."""
+        cells = column.loc[np.isnan(seconds)].dropna().astype(str)
+        suspects = self.frame.loc[cells.loc[cells.str.contains(r"\d")].index[:100]]
+        for line, row in suspects.iterrows():
+            if self._parsed(row).notna().sum() >= max(row.notna().sum() / 2, 1):
+                raise InputError(
+                    f"Line {line} has {column[line]!r} as its time, which cannot be read. Mend it, "
+                    f"or delete that line."
+                )
+        return seconds
 
 
 def is_time(name: str) -> bool:
