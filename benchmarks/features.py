@@ -7,6 +7,7 @@ Python's first call includes the imports, and its second shows what is left once
 import os
 import shutil
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -145,7 +146,9 @@ def main(names: tuple[str, ...] = ("",)) -> None:
     """Time the features whose names begin with one of `names`."""
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     with TemporaryDirectory() as name:
-        prepare(scratch := Path(name))
+        # Apart, since a child's peak memory begins at its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(prepare, scratch := Path(name)).result()
 
         def copy(name: str) -> Path:
             shutil.rmtree(scratch / name, ignore_errors=True)
