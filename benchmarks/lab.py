@@ -50,14 +50,10 @@ def _rays(fineness: int = 1) -> np.ndarray:
 def room() -> tuple[np.ndarray, np.ndarray]:
     """A floor with the tag at its origin, and a wall."""
     family = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11)
-    tag, rays = (
-        np.pad(cv2.aruco.generateImageMarker(family, 0, 8), 1, constant_values=255),
-        _rays(3),
-    )
-    floor, wall = (
-        -CAMERA.eye[2] / np.minimum(rays[..., 2], -1e-9),
-        (1.5 - CAMERA.eye[1]) / rays[..., 1],
-    )
+    tag = np.pad(cv2.aruco.generateImageMarker(family, 0, 8), 1, constant_values=255)
+    rays = _rays(3)
+    floor = -CAMERA.eye[2] / np.minimum(rays[..., 2], -1e-9)
+    wall = (1.5 - CAMERA.eye[1]) / rays[..., 1]
     depth = np.minimum(floor, wall)
     cells = np.floor((CAMERA.eye + rays * depth[..., None])[..., :2] * [8, -8] / TAG + 5).astype(
         int

@@ -52,12 +52,10 @@ def measure(name: str, recipe: str, seed: int) -> list[dict[str, float]]:
             for level in stack.LEVELS
         ]
         return [tested(task, controller, task.system(), seed) for task, controller in blocks]
-    job, began, rows, total = (
-        tasks.Job(tasks.load(name), seed, recipe=recipe),
-        perf_counter(),
-        [],
-        0,
-    )
+    job = tasks.Job(tasks.load(name), seed, recipe=recipe)
+    began = perf_counter()
+    rows = []
+    total = 0
     job.learn(job.task.trials)
     seconds = perf_counter() - began
     for level, stage in zip(stack.LEVELS, [*job.stages] * 5, strict=False):

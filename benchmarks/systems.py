@@ -56,10 +56,8 @@ def arm_derivative(state: np.ndarray, action: np.ndarray) -> list[float]:
     inner, across, outer = 0.42 + 0.25 * cos(elbow), 0.085 + 0.125 * cos(elbow), 0.085
     coupling, weight = 0.125 * sin(elbow), 2.45 * sin(shoulder + elbow)
     upper = action[0] + coupling * second * (2 * first + second) - 7.36 * sin(shoulder)
-    upper, lower = (
-        upper - weight - 0.3 * first,
-        action[1] - coupling * first**2 - weight - 0.3 * second,
-    )
+    upper = upper - weight - 0.3 * first
+    lower = action[1] - coupling * first**2 - weight - 0.3 * second
     det = inner * outer - across**2
     return [
         first,
@@ -118,10 +116,8 @@ def rover() -> Task:
         speed = (left + right) / 2
         return [speed * cos(state[2]), speed * sin(state[2]), (right - left) / 0.4]
 
-    state, cost = (
-        Space(["x", "y", "heading"], angles=["heading"]),
-        Saturating({"x": 1, "y": 1.5}, 0.5),
-    )
+    state = Space(["x", "y", "heading"], angles=["heading"])
+    cost = Saturating({"x": 1, "y": 1.5}, 0.5)
     problem = Problem(state, Space(["left", "right"], low=-0.3, high=1), 0.1, 5, cost)
     return _task(problem, derivative, {"x": 0.1, "y": 0.1}, 1, start=0, start_sd=0.05, noise=0.005)
 

@@ -36,23 +36,19 @@ def variant(seed: int) -> tuple[str, Task]:
     """A description, and the task. The learner is told neither the delay nor the noise."""
     rng, name = np.random.default_rng([seed, 9]), list(BASES)[seed % len(BASES)]
     base, problem = BASES[name], BASES[name].problem
-    state, action, cost, sensing = (
-        problem.state,
-        problem.action,
-        problem.cost,
-        base.make_system.keywords,
-    )
+    state = problem.state
+    action = problem.action
+    cost = problem.cost
+    sensing = base.make_system.keywords
 
     def drawn(low: float, high: float, size: int | None = None) -> np.ndarray:
         return np.exp(rng.uniform(np.log(low), np.log(high), size))
 
     # A larger machine is slower, and its motors are stronger or weaker for its size.
-    slowness, strength, noise, delay = (
-        drawn(0.3, 3),
-        drawn(0.9, 1.4),
-        drawn(0.3, 2),
-        rng.integers(3),
-    )
+    slowness = drawn(0.3, 3)
+    strength = drawn(0.9, 1.4)
+    noise = drawn(0.3, 2)
+    delay = rng.integers(3)
     steps = round(problem.steps * drawn(0.85, 1.6))
     units = np.where(np.isin(state.names, state.angles), 1, drawn(1e-2, 1e3, len(state)))
     for position, speed in map(state.indices, state.rates.items()):

@@ -47,10 +47,8 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed(local, tmp_path)
     assert (
         "dask scheduler" in fewtries(*SWEEP, "--scheduler", address, status=2, cwd=tmp_path).stderr
     )
-    dask, private = (
-        [sys.executable, "-m", "dask"],
-        ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
-    )
+    dask = [sys.executable, "-m", "dask"]
+    private = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     worker = [
         *dask,
         "worker",

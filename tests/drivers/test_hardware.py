@@ -141,20 +141,14 @@ def test_the_block_is_seen_through_a_realsense_software_device():
         for number in range(300):
             for sensor, profile, pixels in streams:
                 frame = rs.software_video_frame()
-                frame.bpp, frame.stride, frame.pixels = (
-                    pixels[0, 0].nbytes,
-                    pixels[0].nbytes,
-                    pixels,
-                )
-                frame.timestamp, frame.frame_number, frame.depth_units = (
-                    number * 1000 / 30,
-                    number,
-                    0.00025,
-                )
-                frame.domain, frame.profile = (
-                    rs.timestamp_domain.hardware_clock,
-                    profile.as_video_stream_profile(),
-                )
+                frame.bpp = pixels[0, 0].nbytes
+                frame.stride = pixels[0].nbytes
+                frame.pixels = pixels
+                frame.timestamp = number * 1000 / 30
+                frame.frame_number = number
+                frame.depth_units = 0.00025
+                frame.domain = rs.timestamp_domain.hardware_clock
+                frame.profile = profile.as_video_stream_profile()
                 sensor.on_video_frame(frame)
             if done.wait(1 / 30):
                 return

@@ -92,10 +92,8 @@ def test_a_throw_arrives_as_a_joint_trajectory(node, monkeypatch):
 
 
 def test_ros_2_gets_the_same_messages_through_rclpys_calls(monkeypatch):
-    rclpy, messages = (
-        MagicMock(),
-        MagicMock(Float64MultiArray=SimpleNamespace, Duration=SimpleNamespace),
-    )
+    rclpy = MagicMock()
+    messages = MagicMock(Float64MultiArray=SimpleNamespace, Duration=SimpleNamespace)
     for name in ("rclpy", "rclpy.qos", "rclpy.signals"):
         monkeypatch.setitem(sys.modules, name, rclpy)
     for name in ("std_msgs.msg", "sensor_msgs.msg", "builtin_interfaces.msg"):

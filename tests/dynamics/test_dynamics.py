@@ -33,10 +33,11 @@ def test_the_band_widens_away_from_the_data():
 
 def test_a_speed_limit_in_noiseless_data_does_not_spoil_the_model_below_it():
     task, rng = ft.tasks.load(EXAMPLES / "pendulum-v1.toml"), np.random.default_rng(0)
-    system, pumping = (
-        task.system(),
-        lambda s: np.clip(0.2 * np.sign(s[1:]) + rng.normal(size=1), -2, 2),
-    )
+    system = task.system()
+
+    def pumping(s):
+        return np.clip(0.2 * np.sign(s[1:]) + rng.normal(size=1), -2, 2)
+
     trials = [system.run(pumping) for _ in range(4)]
     assert any((np.abs(trial.states[:, 1]) == 8).any() for trial in trials)
     learner, errors = told(*trials, problem=task.problem), []

@@ -16,10 +16,8 @@ def test_one_trial_gives_a_model_that_holds_upside_down(name):
     task = ft.tasks.load(name)
     problem, system, rng = task.problem, task.system(), np.random.default_rng(0)
     mechanics = told(explored(problem, system), problem=problem).model.mechanics
-    states, efforts = (
-        rng.normal([[np.pi], [0]] * 2, [[0.5], [2]] * 2, (4, 50)),
-        rng.uniform(-1, 1, (1, 50)),
-    )
+    states = rng.normal([[np.pi], [0]] * 2, [[0.5], [2]] * 2, (4, 50))
+    efforts = rng.uniform(-1, 1, (1, 50))
     actions = efforts * problem.action.high
     true = np.transpose([system._step(s, a) - s for s, a in zip(states.T, actions.T, strict=True)])
     ours = mechanics.change(states, efforts)
@@ -35,11 +33,9 @@ def test_without_a_drive_any_weights_conserve_their_energy():
     fitted = told(explored(task.problem, task.system()), problem=task.problem).model.mechanics
     weights = fitted.weights + np.random.default_rng(0).normal(0, 0.01, len(fitted.weights))
     weights[4 * 13 :] = 0
-    model, states, none = (
-        replace(fitted, weights=weights, substeps=8),
-        np.c_[[1.0, 0, 2, 1]],
-        np.zeros((1, 1)),
-    )
+    model = replace(fitted, weights=weights, substeps=8)
+    states = np.c_[[1.0, 0, 2, 1]]
+    none = np.zeros((1, 1))
 
     def energy(states):
         q, v = states[::2] / model.units[0], states[1::2] / model.units[1]

@@ -101,11 +101,9 @@ def test_each_export_matches_python_through_an_episode_and_survives_nan(case, tm
     controller, states = CASES[case]()
     states, space = np.array(states, np.float32, order="C"), controller.problem.action
     controller.reset()
-    wanted, low, high = (
-        [controller(state) for state in states],
-        np.array(space.low),
-        np.array(space.high),
-    )
+    wanted = [controller(state) for state in states]
+    low = np.array(space.low)
+    high = np.array(space.high)
     assert np.ptp(wanted) > 0.01
     for format, runner in RUNNERS.items():
         ft.export(controller, path := tmp_path / f"policy.{format}", format)

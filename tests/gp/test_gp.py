@@ -93,20 +93,16 @@ def test_drawn_functions_have_the_posteriors_moments(kernel):
     rng, point, n = np.random.default_rng(0), np.array([[0.3], [-1.0], [0.5]]), 40_000
     posterior = gp.condition(kernel, NOISE, *data(), size=16)
     weights = posterior.draw(rng.normal(size=(posterior.root.shape[1], n)))
-    values, (mean, variance) = (
-        posterior.along(np.tile(point, n), weights)[0],
-        posterior.predict(point),
-    )
+    values = posterior.along(np.tile(point, n), weights)[0]
+    (mean, variance) = posterior.predict(point)
     assert values.mean() == pytest.approx(mean[0], abs=4 * np.sqrt(variance[0] / n))
     assert values.var() + posterior.remainder(point)[0] == pytest.approx(variance[0], rel=0.03)
 
 
 def test_the_sparse_posterior_keeps_its_size_and_gains_from_all_data():
     tests = data(200, seed=1)[0]
-    truth, kernel = (
-        np.sin(tests[:, 0]) * tests[:, 1],
-        gp.SquaredExponential(SE.variance, np.full(3, 3.0)),
-    )
+    truth = np.sin(tests[:, 0]) * tests[:, 1]
+    kernel = gp.SquaredExponential(SE.variance, np.full(3, 3.0))
     few, many = (gp.condition(kernel, 0.01, *data(n), size=64) for n in (100, 10_000))
     assert flatten(few).size == flatten(many).size
     errors = [np.abs(posterior.predict(tests.T)[0] - truth).mean() for posterior in (few, many)]

@@ -67,10 +67,8 @@ def test_a_log_as_people_save_it_reads_like_a_clean_one(tmp_path, how):
 
 @pytest.mark.parametrize("suffix", ["npz", "mat"])
 def test_arrays_read_alike(tmp_path, suffix):
-    arrays, path = (
-        {"t": TABLE.time.values, "q": TRIAL.states.T, "u": TRIAL.actions},
-        tmp_path / f"log.{suffix}",
-    )
+    arrays = {"t": TABLE.time.values, "q": TRIAL.states.T, "u": TRIAL.actions}
+    path = tmp_path / f"log.{suffix}"
     savemat(path, {"log": arrays}) if suffix == "mat" else np.savez(path, **arrays)
     assert ft.read_log(path, PUCK, {"x": "q[0]", "v": "q[1]"}) == [TRIAL]
 

@@ -37,10 +37,8 @@ def test_a_ball_is_found_at_its_centre_and_never_guessed():
 def test_a_coloured_object_is_located_in_a_real_frame(data, number):
     stored, info = np.load(data / "rgbd/data.npz"), (data / "rgbd/camera_info.json").read_text()
     rgb, depth, mask = stored["rgb"], stored["depth"], stored["masks"][number] == 1
-    deep, matrix = (
-        cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3),
-        json.loads(info)["K"],
-    )
+    deep = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)
+    matrix = json.loads(info)["K"]
     tracker = vision.Tracker.pick(matrix, rgb, np.unravel_index(deep.argmax(), deep.shape)[::-1])
     x, y, z = tracker.matrix @ tracker(rgb, depth)
     assert mask[round(y / z), round(x / z)]

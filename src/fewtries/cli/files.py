@@ -39,10 +39,8 @@ def ask(
         with _opened(run, task, seed) as job:
             learner, out = job.learner(), out or run.expanduser() / f"policy{suffix}"
             export(learner.ask(), out, format)
-            result, words = (
-                {"policy": str(out), "exploring": not learner.informed},
-                f"{out} explores.",
-            )
+            result = {"policy": str(out), "exploring": not learner.informed}
+            words = f"{out} explores."
             if learner.informed:
                 forecast, distances = learner.forecast, novelty(learner)
                 result |= {

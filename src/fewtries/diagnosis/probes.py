@@ -31,10 +31,8 @@ class Probes:
         self.share = float(shares[row]) if rows else 0.0
         self.name = [*problem.state.names, *[problem.state.names[i] for i in hidden]][row]
 
-        self._owners, self._efforts = (
-            np.cumsum(series.ages == 0) - 1,
-            series.delayed(model.memory.delay),
-        )
+        self._owners = np.cumsum(series.ages == 0) - 1
+        self._efforts = series.delayed(model.memory.delay)
         moving = [
             i for i in range(len(series.states)) if problem.state.names[i] not in problem.goals
         ]

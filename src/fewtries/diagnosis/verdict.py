@@ -207,9 +207,7 @@ def _arrived(learner: Learner) -> bool:
     trial, costs = learner.trials[-1], learner.step_costs[-1]
     if "success" in trial.notes or not np.isfinite(costs).any():
         return bool(trial.notes.get("success"))
-    every, ending = (
-        np.concatenate(learner.step_costs),
-        costs[np.isfinite(costs)][-len(costs) // 5 :],
-    )
+    every = np.concatenate(learner.step_costs)
+    ending = costs[np.isfinite(costs)][-len(costs) // 5 :]
     least = min(np.nanmin(every), 0)
     return not trial.failed and bool(ending.mean() - least < 0.1 * (np.nanmax(every) - least))

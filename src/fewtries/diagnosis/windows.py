@@ -37,10 +37,8 @@ class Windows:
     @classmethod
     def tiling(cls, problem: Problem, trial: Trial, steps: int, delay: int, most: int = 40) -> Self:
         """One trial in windows that follow each other."""
-        series, firsts = (
-            Series.of(problem, [trial]),
-            np.arange(delay, len(trial) - steps + 1, steps),
-        )
+        series = Series.of(problem, [trial])
+        firsts = np.arange(delay, len(trial) - steps + 1, steps)
         times = firsts[:most] + np.arange(steps + 1)[:, None]
         sound = complete(series.states)[times[0]] & complete(series.delayed(delay))[times[:-1]].all(
             axis=0

@@ -39,10 +39,8 @@ class Franka:
         self._opening: Any = None  # The future of the fingers' move, kept alive.
         kernel = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
-            self.robot, self.gripper = (
-                franky.Robot(host, realtime_config=kernel),
-                franky.Gripper(host),
-            )
+            self.robot = franky.Robot(host, realtime_config=kernel)
+            self.gripper = franky.Gripper(host)
         except franky.RealtimeException:
             raise InputError(
                 "A Franka needs a real-time kernel. Boot one, or pass realtime=False."

@@ -67,10 +67,8 @@ class Node:
             made = self._ros.Publisher(topic, message(kind), queue_size=10, tcp_nodelay=True)
         else:
             made = self._node.create_publisher(message(kind), topic, 10)
-        listeners, began = (
-            made.get_num_connections if self.version == 1 else made.get_subscription_count,
-            perf_counter(),
-        )
+        listeners = made.get_num_connections if self.version == 1 else made.get_subscription_count
+        began = perf_counter()
         while not listeners():
             if perf_counter() - began > CONNECTING:
                 raise InputError(
@@ -136,13 +134,11 @@ class Trajectories:
         free_below: float = 0.0,
         go: Go = None,
     ) -> None:
-        self._node, self._let_go, self._watch, self._joints, self._go = (
-            node,
-            let_go,
-            watch,
-            joints,
-            go,
-        )
+        self._node = node
+        self._let_go = let_go
+        self._watch = watch
+        self._joints = joints
+        self._go = go
         self._free_below = free_below
         self._publish = node.publisher(topic, "trajectory_msgs/JointTrajectory")
 

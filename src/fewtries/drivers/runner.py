@@ -44,13 +44,11 @@ class Runner:
                 "A Runner is for stepwise problems. For one shot, write a system's run."
             )
         action = problem.action
-        self.problem, self._read, self._write, self._prepare, self._go = (
-            problem,
-            read,
-            write,
-            prepare,
-            go,
-        )
+        self.problem = problem
+        self._read = read
+        self._write = write
+        self._prepare = prepare
+        self._go = go
         self.safe = (
             np.clip(0.0, action.low, action.high) if safe is None else action.vector(safe, "safe")
         )
@@ -99,9 +97,9 @@ class Runner:
             if len(actions) >= self.problem.steps or self._outside(state):
                 return
             if complete(state):
-                silent, action = (
-                    0,
-                    np.clip(controller(state), self.problem.action.low, self.problem.action.high),
+                silent = 0
+                action = np.clip(
+                    controller(state), self.problem.action.low, self.problem.action.high
                 )
             if not send(action):  # pyright: ignore[reportPossiblyUnboundVariable]
                 break

@@ -35,12 +35,10 @@ class ServoArm(ABC):
     ) -> None:
         self.numbers = SERVOS.vector(numbers, "numbers").astype(int).tolist()
         self._zeros = SERVOS.vector(self.middle if zeros is None else zeros, "zeros")
-        self._signs, self._grip, self._go, self._wait = (
-            SERVOS.vector(signs, "signs"),
-            grip,
-            go,
-            wait,
-        )
+        self._signs = SERVOS.vector(signs, "signs")
+        self._grip = grip
+        self._go = go
+        self._wait = wait
 
     def begin(self, angles: np.ndarray, below: int) -> None:
         permit(self._go, "The arm will move to its start.")
@@ -59,10 +57,8 @@ class ServoArm(ABC):
         self._command(self._angles, self._grip[0], GRIPPING)
 
     def _command(self, angles: np.ndarray, grip: float, seconds: float) -> None:
-        self._angles, commands = (
-            angles,
-            self._zeros + self._signs * self.per_radian * np.append(angles, grip),
-        )
+        self._angles = angles
+        commands = self._zeros + self._signs * self.per_radian * np.append(angles, grip)
         self._send(np.clip(np.rint(commands), *self.limits).astype(int).tolist(), SHARE * seconds)
         self._wait(seconds)
 

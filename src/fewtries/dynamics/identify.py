@@ -68,11 +68,9 @@ def identify(problem: Problem, data: Transitions) -> Mechanics:
                 tried = weights + cho_solve(factor, downhill)
                 outcome = judge(tried)
                 if cost(outcome[0], tried) < cost(errors, weights):
-                    weights, (errors, rates, inertia), damping = (
-                        tried,
-                        outcome,
-                        max(damping / 30, 1e-10),
-                    )
+                    weights = tried
+                    errors, rates, inertia = outcome
+                    damping = max(damping / 30, 1e-10)
                     break
                 damping *= 10
             damping = min(damping, 1)

@@ -34,10 +34,8 @@ class Shots:
         )
         arcs = [arc for _, arc in flights]
         flight = fit_flight(problem, arcs, steady_paths(problem, arcs), anywhere, kernel, inducing)
-        firsts, luck = (
-            traced_back(flight, arcs, anywhere.mean(axis=1))[0],
-            flight.luck(rng, len(arcs), 0),
-        )
+        firsts = traced_back(flight, arcs, anywhere.mean(axis=1))[0]
+        luck = flight.luck(rng, len(arcs), 0)
         paths = flight.fly(firsts, luck, max(arc.steps[-1] for arc in arcs)).transpose(2, 0, 1)
         flight = fit_flight(problem, arcs, list(paths), anywhere, kernel, inducing)
         firsts, doubts = traced_back(flight, arcs, anywhere.mean(axis=1))

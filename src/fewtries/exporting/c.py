@@ -23,11 +23,9 @@ def as_c(program: Program) -> bytes:
     low, high, rest = map(constant, (program.low, program.high, program.rest))
     for k, operation in enumerate(program.operations, 2):
         body += _statements(k, operation, [*map(constant, operation.constants)], sizes)
-    vectors, actions, newline = (
-        ", ".join(f"v{k}[{n}]" for k, n in enumerate(sizes)),
-        sizes[program.action],
-        "\n",
-    )
+    vectors = ", ".join(f"v{k}[{n}]" for k, n in enumerate(sizes))
+    actions = sizes[program.action]
+    newline = "\n"
     return f"""/* {f"{newline} * ".join(program.summary())}
  */
 #include <math.h>

@@ -59,10 +59,8 @@ def as_onnx(program: Program) -> bytes:
         describe = helper.make_tensor_value_info
         return [describe(floats, types.FLOAT, [size]), describe(doubles, types.DOUBLE, [sizes[1]])]
 
-    inputs, outputs = (
-        ends("state", sizes[0], "memory"),
-        ends("action", sizes[program.action], "next_memory"),
-    )
+    inputs = ends("state", sizes[0], "memory")
+    outputs = ends("action", sizes[program.action], "next_memory")
     graph = helper.make_graph(
         nodes, "policy", inputs, outputs, tables, "\n".join(program.summary())
     )

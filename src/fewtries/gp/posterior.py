@@ -83,10 +83,8 @@ def condition(
     (FITC). With `size` at least n, the posterior is exact.
     """
     terms = kernel.expand(spread(inputs, CANDIDATES), size)
-    bases, whiten = (
-        tuple(t.basis for t in terms),
-        np.asarray(block_diag(*[t.whiten for t in terms])),
-    )
+    bases = tuple(t.basis for t in terms)
+    whiten = np.asarray(block_diag(*[t.whiten for t in terms]))
     floor = sum(t.variance for t in terms)
     inexact = np.concatenate([np.full(len(t.whiten), float(t.variance > 0)) for t in terms])
     if not isinstance(noise, list):

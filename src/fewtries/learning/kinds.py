@@ -120,10 +120,8 @@ class Stepwise(Kind):
         problem, recipe = self.problem, self.recipe
         with numerics():
             structure = ((), 0) if recipe.search == "moments" else find_structure(problem, trials)
-            data, memory = (
-                Transitions.of(problem, trials, *structure),
-                Memory.of(problem, *structure),
-            )
+            data = Transitions.of(problem, trials, *structure)
+            memory = Memory.of(problem, *structure)
             parts = recipe.kernel, recipe.inducing, recipe.inputs, recipe.physics(problem)
             free = recipe.search == "race" and not (plain or recipe.inputs or parts[-1])
             mechanics = find_mechanics(problem, data) if free else None

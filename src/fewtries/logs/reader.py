@@ -34,10 +34,8 @@ def read_log(
     and a factor. `time` names the column of times and `time_unit` its unit; a table without one
     needs its `rate` in Hz. A speed in `rates` that was not logged is estimated.
     """
-    path, clock = (
-        Path(path).expanduser(),
-        Clock(time, time_unit, rate and number(rate, "rate", above=0)),
-    )
+    path = Path(path).expanduser()
+    clock = Clock(time, time_unit, rate and number(rate, "rate", above=0))
     with _named(path):
         source = _open(path)
         chosen = _choose(problem, source.names, columns or {})
@@ -119,10 +117,8 @@ def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple
 
 
 def _trials(problem: Problem, signals: dict[str, Signal]) -> list[Trial]:
-    dt, sensed = (
-        problem.dt,
-        [n for n in problem.state.names if n in signals and n not in problem.goals],
-    )
+    dt = problem.dt
+    sensed = [n for n in problem.state.names if n in signals and n not in problem.goals]
     for name in sensed:
         signal = signals[name]
         known = signal.known
@@ -136,10 +132,8 @@ def _trials(problem: Problem, signals: dict[str, Signal]) -> list[Trial]:
             values[np.isfinite(values)] = np.unwrap(known.values)
             signals[name] = Signal(signal.times, values)
     times = signals[sensed[0]].times
-    first, last = (
-        max(signals[n].times[0] for n in sensed),
-        min(signals[n].times[-1] for n in sensed),
-    )
+    first = max(signals[n].times[0] for n in sensed)
+    last = min(signals[n].times[-1] for n in sensed)
     times = times[(first <= times) & (times <= last)]
     trials = []
     for part in np.split(times, np.flatnonzero(np.diff(times) > GAP * dt) + 1):

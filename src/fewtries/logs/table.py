@@ -30,10 +30,8 @@ class Table:
         known = np.isfinite(times)  # Other rows are notes, totals, or the header again.
         if not known.any():
             raise InputError("No row has a time that can be read. Give seconds, or ISO 8601 dates.")
-        times, values = (
-            times[known],
-            [self._numbers(self._column(c).loc[known], c) for c in columns],
-        )
+        times = times[known]
+        values = [self._numbers(self._column(c).loc[known], c) for c in columns]
         return [
             [Signal.of(times[part], column[part]) for column in values] for part in _takes(times)
         ]

@@ -95,10 +95,8 @@ def errors(axis: Any, learner: Learner) -> None:
     )
     names = problem.measured[:7]
     for row in problem.state.indices(names):
-        squares, values = (
-            np.ma.masked_invalid(wrong[:, row] ** 2),
-            np.ma.masked_invalid(real[:, row]),
-        )
+        squares = np.ma.masked_invalid(wrong[:, row] ** 2)
+        values = np.ma.masked_invalid(real[:, row])
         shares = 100 * np.ma.sqrt(squares.mean(axis=1)) / (values.std() or 1)
         axis.plot(problem.dt * np.arange(1, longest + 1), shares, marker=".")
     for text in axis.legend(axis.lines, [f" {name[:24]}" for name in names]).get_texts():
@@ -196,8 +194,6 @@ def _flight_band(model: Any, trial: Trial) -> tuple[np.ndarray, ...]:
         return np.zeros((0, 1), int), *np.zeros((3, 0, trial.states.shape[1], 1))
     steps, (luck, shifts) = model.arcs[found[0]].steps, model.luck(np.random.default_rng(0), 64)
     paths = model.flight.fly(model.firsts[:, found] + shifts, luck, steps[-1])[steps]
-    real, sd = (
-        trial.states[steps, :, None],
-        np.hypot(paths.std(axis=2, keepdims=True), model.flight.sensor_sd),
-    )
+    real = trial.states[steps, :, None]
+    sd = np.hypot(paths.std(axis=2, keepdims=True), model.flight.sensor_sd)
     return steps[:, None], real, paths.mean(axis=2, keepdims=True) - real, sd

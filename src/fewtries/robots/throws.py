@@ -61,15 +61,11 @@ class Throw:
 
 def plan(speed: float, yaw: float, path: str = "cartesian", mount: str = "pedestal") -> Throw:
     """A throw at `speed` towards `yaw`, checked against every limit of the Panda."""
-    speed, yaw, shape = (
-        number(speed, "The speed"),
-        number(yaw, "The yaw"),
-        lookup(MOUNTS, mount, "mount"),
-    )
-    what, remedy = (
-        f"A throw at {speed:g} m/s",
-        f"Keep it within {shape.top_speed} m/s, and the yaw small.",
-    )
+    speed = number(speed, "The speed")
+    yaw = number(yaw, "The yaw")
+    shape = lookup(MOUNTS, mount, "mount")
+    what = f"A throw at {speed:g} m/s"
+    remedy = f"Keep it within {shape.top_speed} m/s, and the yaw small."
     if abs(speed) > panda.HAND_LIMITS["speed"]:
         raise InputError(f"{what} would pass the hand's speed limit. {remedy}")
     ramp, smoothing, angles_at = lookup(PATHS, path, "path")

@@ -11,12 +11,10 @@ import numpy as np
 
 def main(folder: Path) -> None:
     import_module("gz.math")
-    sim, commands, path, parts = (
-        import_module("gz.sim"),
-        dict(np.load(folder / "commands.npz")),
-        [],
-        [],
-    )
+    sim = import_module("gz.sim")
+    commands = dict(np.load(folder / "commands.npz"))
+    path = []
+    parts = []
 
     def step(_: Any, world: Any) -> None:
         if not parts:

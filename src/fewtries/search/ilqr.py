@@ -78,12 +78,10 @@ class Plans:
 @partial(jax.jit, compiler_options=WIDE)
 def improve(terms: Terms, plans: Plans, iterations: Array) -> Plans:
     """Each iteration tries one step. A lane that it harms keeps its plan, and will try less."""
-    objective, cost, reach, thrift = (
-        terms.objective,
-        terms.objective.cost,
-        plans.reach,
-        plans.thrift,
-    )
+    objective = terms.objective
+    cost = terms.objective.cost
+    reach = plans.reach
+    thrift = plans.thrift
     (count, size, lanes), readings = plans.rows.shape, objective.readings
     steps, still = jnp.arange(count)[:, None], terms.speeds / terms.scale**2
     unit = sum(well.weight for well in cost.wells)  # pyright: ignore[reportAttributeAccessIssue]

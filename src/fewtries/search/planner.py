@@ -22,7 +22,11 @@ STYLES = np.array([[0.8, 0.3], [0.85, 0.1], [0.92, 0.03], [1, 0.01]])
 OVERRUN = 1.2
 """A plan is this much longer than a trial, since its last steps care nothing for holding on."""
 
-BATCH, MOST_BATCHES, POLISH, PROGRESS = 10, 20, 25, 0.03
+BATCH, POLISH, PROGRESS = 10, 25, 0.03
+
+BATCHES, PLAIN_BATCHES = 20, 5
+"""At most. With GPs alone, a path that is not found soon lies beyond the data."""
+
 NARROW, MANY_STATES, LONGEST = 0.3, 9, 400
 
 
@@ -46,11 +50,12 @@ def plan(brief: StepBrief) -> tuple[Terms, list[Plans]]:
     """The cheapest path of each style, and two more, one lane each."""
     terms = _terms(brief)
     world, plans, found = jax.device_put(terms), _blank(brief, terms), []
-    for batch in range(1, MOST_BATCHES + 1):
+    batches = BATCHES if brief.dynamics.mechanics else PLAIN_BATCHES
+    for batch in range(1, batches + 1):
         before, plans = plans, jax.device_get(improve(world, plans, BATCH))
         found += [take(plans, (..., [lane])) for lane in np.flatnonzero(plans.whole)]
         brief.note(batch * BATCH, min(_costs(brief, each).min() for each in (plans, *found)))
-        if len(found) >= ENOUGH or batch == MOST_BATCHES:
+        if len(found) >= ENOUGH or batch == batches:
             break
         # A lane that has arrived, or is stuck, makes way for a new start.
         stuck = (plans.window[1] == before.window[1]) & ~(plans.loss < (1 - PROGRESS) * before.loss)
@@ -58,10 +63,8 @@ def plan(brief: StepBrief) -> tuple[Terms, list[Plans]]:
 
     pool = jax.tree.map(lambda *lanes: np.concatenate(lanes, -1), *found) if found else plans
     best = np.resize(_costs(brief, pool).argsort()[:WANTED], WANTED)
-    plans, (reach, thrift) = (
-        take(pool, (..., np.tile(best, len(STYLES)))),
-        STYLES.repeat(WANTED, 0).T,
-    )
+    plans = take(pool, (..., np.tile(best, len(STYLES))))
+    reach, thrift = STYLES.repeat(WANTED, 0).T
     reach = np.maximum(reach, plans.reach)
     outputs, fresh = np.arctanh(plans.efforts / reach), np.zeros(LANES)
     plans = replace(

@@ -25,10 +25,8 @@ def tries(
     task: Task, controller: Controller, system: System, trials: int, seed: int = 0
 ) -> Iterator[Trial]:
     """Fresh trials, which no learner is told. Each notes its success."""
-    rng, judged = (
-        np.random.default_rng([count(seed, "seed", least=0), 0, TESTS]),
-        Judged(task, system),
-    )
+    rng = np.random.default_rng([count(seed, "seed", least=0), 0, TESTS])
+    judged = Judged(task, system)
     for trial_seed in rng.integers(2**31, size=count(trials, "trials")).tolist():
         judged.reseed(trial_seed)
         yield judged.run(controller)

@@ -87,10 +87,8 @@ class Job(ExitStack):
             }
             self.callback(Run(self.directory, {**settings, "course": self.task.source}).close)
         if name not in self._learners:
-            stage, place = (
-                lookup(self.stages, name, "stage") if name else self.plain,
-                list(self.stages).index(name),
-            )
+            stage = lookup(self.stages, name, "stage") if name else self.plain
+            place = list(self.stages).index(name)
             rng = np.random.default_rng([self.seed, place, EXPLORATION])
             self._learners[name] = self.enter_context(
                 Learner(

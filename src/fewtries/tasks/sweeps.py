@@ -52,13 +52,13 @@ def sweep(
 
     seeds, settings = [count(s, "seed", least=0) for s in seeds], _settings(recipe, vary or {})
     count(len(seeds), "The number of seeds")
-    sizes, jobs = (
-        (count(trials, "trials"), count(tests, "tests")),
-        jobs if jobs is None else count(jobs, "jobs"),
-    )
+    sizes = (count(trials, "trials"), count(tests, "tests"))
+    jobs = jobs if jobs is None else count(jobs, "jobs")
     for parts in settings.values():  # What would fail in every run fails here, once.
         with Job(task, recipe=parts) as job:
             job.shares(trials)
+            if "policy" in (vary or ()) and any(stage.policy for stage in job.stages.values()):
+                raise InputError("This task sets its own kind of policy. Vary something else.")
             [job.learner(name) for name in job.stages]
     packed = {name: cloudpickle.dumps((task, parts)) for name, parts in settings.items()}
     plan = {

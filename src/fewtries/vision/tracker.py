@@ -89,10 +89,8 @@ class Tracker:
         if saturation < GREY:
             mask = cv2.inRange(hsv, (0, 0, value - 50), (180, GREY, value + 50))
         else:  # Shade changes the value alone. Hues wrap round at 180.
-            low, high = (
-                (max(saturation - SATURATION, GREY), value / 3),
-                (saturation + SATURATION, 255),
-            )
+            low = (max(saturation - SATURATION, GREY), value / 3)
+            high = (saturation + SATURATION, 255)
             other = hue + 180 if hue < 90 else hue - 180
             first, second = (
                 cv2.inRange(hsv, (h - HUE, *low), (h + HUE, *high)) for h in (hue, other)

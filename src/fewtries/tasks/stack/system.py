@@ -44,10 +44,8 @@ class Stacking:
         """One trial. `truth` then holds the block's path, and last where it came to rest."""
         getattr(controller, "reset", lambda: None)()
         arm, level = self.arm, self.level or int(self._rng.choice(LEVELS))
-        target, angles = (
-            self.setup.target(level),
-            hobby.reach(self.setup.start(level), self.setup.links),
-        )
+        target = self.setup.target(level)
+        angles = hobby.reach(self.setup.start(level), self.setup.links)
         goals, states, truth, actions = target[2:][: len(self.problem.goals)], [], [], []
 
         def look() -> None:

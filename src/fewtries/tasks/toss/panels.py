@@ -17,10 +17,8 @@ def hits(axis: Any, learner: Learner) -> None:
     """Hits and misses over the target area: the last tests, or else the throws that taught."""
     throws = [t for t in learner.tests or learner.trials if "success" in t.notes]
     goals = learner.problem.goals
-    bearings, far = (
-        np.linspace(goals["bearing"].low, goals["bearing"].high),
-        RADIUS + goals["distance"].high,
-    )
+    bearings = np.linspace(goals["bearing"].low, goals["bearing"].high)
+    far = RADIUS + goals["distance"].high
     edge = np.concatenate([RADIUS * np.exp(1j * bearings), far * np.exp(1j * bearings[::-1])])
     axis.fill(np.imag(edge), np.real(edge), color="0.93")
     for success, name, style in [

@@ -56,10 +56,8 @@ class Toss:
     def __post_init__(self) -> None:
         check_names([self.path], throws.PATHS, "path")
         rim = self.height.high if isinstance(self.height, Range) else self.height
-        drop, top = (
-            number(self.base, "base") + self.shape.height - number(rim, "height"),
-            self.shape.top_speed**2,
-        )
+        drop = number(self.base, "base") + self.shape.height - number(rim, "height")
+        top = self.shape.top_speed**2
         if drop <= 0:
             raise InputError("The bin's rim must lie below the release point. Raise the base.")
         reach = (top + np.sqrt(top**2 + 4 * panda.GRAVITY * top * drop)) / (2 * panda.GRAVITY)
