@@ -8,6 +8,7 @@ from commands import fewtries
 
 import fewtries as ft
 from benchmarks import toss as benchmark
+from fewtries.logs import write_table
 from fewtries.robots import panda
 from fewtries.tasks import toss
 from fewtries.tasks.toss import thesis
@@ -38,6 +39,18 @@ def test_the_learner_sees_positions_alone_and_the_arm_tracks_its_throw():
     assert np.std(trial.states[5:, :3] - system.truth[100::20, :3]) == pytest.approx(0.001, rel=0.2)
     hands = [panda.grip(angles[-1500:-600]) for angles in (system.arm.angles, system.arm.wanted)]
     assert np.sqrt(np.mean(np.sum(np.subtract(*hands) ** 2, axis=1))) < 0.0013
+
+
+def test_a_log_with_the_goals_and_the_action_is_a_robots_throw(tmp_path):
+    system, goals, action = TASK.system(), np.array([0.3, 0.2]), np.array([0.9, 0.01])
+    setup = system.setup
+    positions = system.arm(setup.throw(goals, action), setup.target(goals))
+    rows = [[0.02 * i, *place, *goals, *action] for i, place in enumerate(positions.tolist())]
+    header = ["time", "x", "y", "z", "distance", "bearing", "speed", "yaw"]
+    write_table(tmp_path / "robot.csv", header, rows)
+    write_table(tmp_path / "hand.csv", header[:4], [row[:4] for row in rows])
+    assert TASK.trials_in(tmp_path / "robot.csv") == [setup.trial(positions, goals, action)]
+    assert TASK.trials_in(tmp_path / "hand.csv") == [setup.by_hand(positions)]
 
 
 def test_a_line_fitted_to_the_formulas_misses_mends_it():

@@ -5,7 +5,7 @@ ahead and z up. The problem's own axes are turned towards the target, so that on
 about all bearings.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import radians
 from pathlib import Path
@@ -141,19 +141,24 @@ class Toss:
         return Trial.shot(states, np.full(len(self.problem.action), np.nan))
 
     def read(self, path: Path, **options: Any) -> list[Trial]:
-        """The flights in a file from `fewtries track`, or in any log of x, y and z."""
-        free = Problem(
-            Space(["x", "y", "z"]),
-            Space(["none"], low=0, high=1),
-            self.dt,
-            self.dt,
-            jnp.dot,
-            shot=Shot(lambda goals, action: {}, falls={"z": 0}),
-        )
+        """The flights in a file from `fewtries track`, or in any log of x, y and z.
+
+        A log that also has the goals and the action is a robot's throw, from the signal to let go.
+        """
+        goals, names = self.problem.goals, ["x", "y", "z"]
+        shot = Shot(lambda goals, action: {}, falls={"z": 0})
+        state = Space([*names, *goals])
+        logged = replace(self.problem, state=state, cost=jnp.dot, shot=shot)
         # Smoothing would hide from the model how unsure the readings are.
-        raw = {name: f"raw_{name}" for name in "xyz"} if "raw_x" in columns_of(path) else {}
+        raw = {name: f"raw_{name}" for name in names} if "raw_x" in columns_of(path) else {}
         options = {**options, "columns": options.get("columns") or raw}
-        return [self.by_hand(trial.states) for trial in read_log(path, free, **options)]
+
+        def flight(trial: Trial) -> Trial:
+            positions, goals, action = trial.states[:, :3], trial.states[0, 3:], trial.actions[0]
+            aimed = np.isfinite([*goals, *action]).all()
+            return self.trial(positions, goals, action) if aimed else self.by_hand(positions)
+
+        return [flight(trial) for trial in read_log(path, logged, **options)]
 
     def _launch(self, goals: Any, action: Any) -> dict[str, Any]:
         speed, yaw = action[0], jnp.sum(action[1:])
