@@ -143,6 +143,19 @@ def test_a_newer_format_is_refused(tmp_path):
         ft.Learner(PUCK, directory=tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "state", "action"),
+    [("path", [0.1, 0, 1, 2], [4.872876]), ("shot", [0.3, 0.1], [0.714055, 0.005632])],
+)
+def test_the_later_parts_of_format_1_open_whole(tmp_path, name, state, action):
+    """Never make these folders again either."""
+    shutil.copytree(Path(__file__).with_name(f"format-1-{name}"), tmp_path / "run")
+    learner = ft.tasks.reopen(tmp_path / "run").learner()
+    assert learner.controller()(state) == pytest.approx(action, abs=1e-6)
+    assert [trial.notes["success"] for trial in (*learner.trials, *learner.tests)] == [0, 1]
+    assert len(learner.trace)
+
+
 def test_a_run_stored_in_format_1_opens_whole(tmp_path):
     """Never make this folder again: it stands for the runs that users have."""
     shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "run")

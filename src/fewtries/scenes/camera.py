@@ -35,7 +35,7 @@ class Camera:
             model, data, self.eye, rays, None, True, -1, geoms, depths, normals, n, 99
         )
         shade = 0.7 + 0.3 * normals.reshape(n, 3) @ LIGHT
-        floor = (geoms >= 0) & (model.geom_type[geoms] == mujoco.mjtGeom.mjGEOM_PLANE)
+        floor = (geoms >= 0) & (model.geom_type[geoms] == int(mujoco.mjtGeom.mjGEOM_PLANE))
         tiles = (self.eye + rays.reshape(n, 3)[floor] * depths[floor, None])[:, :2]
         tiles /= model.geom_size[geoms[floor], 2:]
         shade[floor] -= 0.08 * (np.floor(tiles).sum(axis=1) % 2) * np.exp(-np.sum(tiles**2, 1) / 99)

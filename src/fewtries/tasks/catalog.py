@@ -40,9 +40,9 @@ def load(task: str | PathLike[str]) -> Any:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
 
 
-def reopen(directory: Path, task: str | None = None) -> Job:
+def reopen(directory: str | PathLike[str], task: str | None = None) -> Job:
     """A stored run with its task: the one it names, unless `task` is given."""
-    manifest = require_manifest(directory)
+    manifest = require_manifest(directory := Path(directory))
     if "sweep" in manifest:
         raise InputError(f"{directory} holds a sweep. Name one of the runs inside it.")
     source, recipe = manifest["task"], manifest["recipe"]

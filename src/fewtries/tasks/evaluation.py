@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +47,15 @@ def evaluate(
     return summary(learner, list(tries(task, learner.controller(), system, trials, seed)))
 
 
-def examine(job: Job, trials: int, seed: int = 0, video: Path | None = None) -> dict[str, Any]:
+def examine(
+    job: Job, trials: int, seed: int = 0, video: str | PathLike[str] | None = None
+) -> dict[str, Any]:
     """Test each stage `trials` times, keep the tests for the report, and give the means.
 
     A course's result also has each of its `stages`. The `video` shows the first few tests.
     """
     results = {}
-    with recording(video, RATE) if video else nullcontext() as add:
+    with recording(Path(video), RATE) if video else nullcontext() as add:
         for name, task in job.stages.items():
             learner, system, tests = job.learner(name), job.system(name), []
             if add and not getattr(system, "film", None):

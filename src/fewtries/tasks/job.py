@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import wraps
 from itertools import cycle, islice
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,11 +52,12 @@ class Job(ExitStack):
         self,
         task: Task | Course,
         seed: int = 0,
-        directory: Path | None = None,
+        directory: str | PathLike[str] | None = None,
         recipe: str | Recipe = "default",
     ) -> None:
         super().__init__()
-        self.task, self.seed, self.directory = task, count(seed, "seed", least=0), directory
+        self.task, self.seed = task, count(seed, "seed", least=0)
+        self.directory = None if directory is None else Path(directory).expanduser()
         self.recipe = Recipe.of(recipe)
         self.stages = task.stages if isinstance(task, Course) else {"": task}
         self._learners: dict[str, Learner] = {}
@@ -117,7 +119,7 @@ class Job(ExitStack):
             (r, t) for r, t in zip(learner.history, learner.trials, strict=True) if t not in taken
         ]
 
-    def report(self, path: Path) -> dict[str, Verdict]:
+    def report(self, path: str | PathLike[str]) -> dict[str, Verdict]:
         """A course's page has a verdict for each stage, and the plots of the last."""
         learners = {name: self.learner(name) for name in self.stages}
         name = next(

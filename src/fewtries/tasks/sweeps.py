@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import fields, replace
 from functools import cache
 from itertools import product
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,7 +39,7 @@ def sweep(
     jobs: int | None = None,
     callback: Callable[[int, list[float]], Any] | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
-    directory: Path | None = None,
+    directory: str | PathLike[str] | None = None,
     scheduler: str | None = None,
 ) -> dict[str, Any]:
     """Learn with each seed, and test the policy after each trial.
@@ -51,6 +52,7 @@ def sweep(
     import cloudpickle
 
     seeds, settings = [count(s, "seed", least=0) for s in seeds], _settings(recipe, vary or {})
+    directory = None if directory is None else Path(directory).expanduser()
     count(len(seeds), "The number of seeds")
     sizes = (count(trials, "trials"), count(tests, "tests"))
     jobs = jobs if jobs is None else count(jobs, "jobs")

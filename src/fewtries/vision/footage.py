@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ TAG_POSES, TAG_EVERY = 10, 15
 
 
 def track(
-    path: Path,
+    path: str | PathLike[str],
     tag: float,
     size: float,
     colour: Any = None,
@@ -30,7 +31,7 @@ def track(
     nearest: float = 0.3,
     rate: float | None = None,
     depth_unit: float = 0.001,
-    preview: Path | None = None,
+    preview: str | PathLike[str] | None = None,
 ) -> list[Flight]:
     """`tag` is the width of the AprilTag's black square and `size` the ball's, in metres.
 
@@ -38,6 +39,7 @@ def track(
     (column, row, frame). `preview` is a video that marks where it was found.
     """
     tag, rate = number(tag, "The tag's size", above=0), rate and number(rate, "rate", above=0)
+    path = Path(path).expanduser()
     if (colour is None) == (pixel is None):
         raise InputError("Say which object is the ball, with either its colour or a pixel on it.")
     first = next(islice(frames(path, rate, depth_unit), [*(pixel or ()), 0, 0, 0][2], None), None)
@@ -55,7 +57,7 @@ def track(
     stream, poses, rows = frames(path, rate, depth_unit), [], []
     opening = list(islice(stream, 2))
     pace = 1 / max(opening[-1].time - opening[0].time, 1 / 240)
-    with recording(preview, pace) if preview else nullcontext() as add:
+    with recording(Path(preview), pace) if preview else nullcontext() as add:
         for i, frame in enumerate(chain(opening, stream)):
             rows.append([frame.time, *(point := tracker(frame.rgb, frame.depth))])
             if i % TAG_EVERY == 0 and len(poses) < TAG_POSES:
@@ -75,10 +77,12 @@ def track(
     return flights
 
 
-def write_flights(path: Path, flights: Sequence[Flight]) -> None:
+def write_flights(path: str | PathLike[str], flights: Sequence[Flight]) -> None:
     header = ["flight", "time", "x", "y", "z", "raw_x", "raw_y", "raw_z"]
     tables = [np.column_stack([f.times, f.smooth, f.raw]).round(6).tolist() for f in flights]
-    write_table(path, header, ([k, *row] for k, table in enumerate(tables, 1) for row in table))
+    write_table(
+        Path(path), header, ([k, *row] for k, table in enumerate(tables, 1) for row in table)
+    )
 
 
 def _marked(rgb: np.ndarray, tracker: Tracker, point: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ from fewtries.core import Problem, Range
 from fewtries.scenes.gazebo import Gazebo
 from fewtries.scenes.toss import BALLS, MuJoCo
 from fewtries.tasks.task import Task
-from fewtries.tasks.toss import panels
+from fewtries.tasks.toss import panels, thesis
 from fewtries.tasks.toss.baselines import formula
 from fewtries.tasks.toss.setup import Toss
 from fewtries.tasks.toss.system import Tossing, hit, hit_chance, misses
 
-__all__ = ["TASKS", "Toss", "Tossing", "formula", "hit", "hit_chance", "misses", "task"]
+__all__ = ["TASKS", "Toss", "Tossing", "formula", "hit", "hit_chance", "misses", "task", "thesis"]
 
 
 def task(

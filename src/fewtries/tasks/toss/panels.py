@@ -38,7 +38,7 @@ def hits(axis: Any, learner: Learner) -> None:
         )
     axis.set_aspect("equal", "datalim")
     axis.invert_xaxis()
-    axis.legend(loc="lower right")
+    axis.legend(loc="lower center", bbox_to_anchor=(0.5, 0.96), ncols=2)
     label(axis, "to the left (m)", "ahead (m)")
 
 
