@@ -194,6 +194,7 @@ def test_a_throw_runs_against_franky_sim():
             with pytest.raises(ValueError, match=r"dips 0\.1\d m below"):
                 arm(throws.plan(1.0, 0.3), np.zeros(3))
             assert arm(throw, np.zeros(3)) == "positions"
+            assert os.sched_getscheduler(0) == os.SCHED_OTHER
             time.sleep(1)
             assert arm.gripper.width > 0.05
             assert arm.robot.current_joint_positions == pytest.approx(throw.angles[-1], abs=0.03)

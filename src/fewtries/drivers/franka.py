@@ -1,7 +1,8 @@
 """A Franka arm as the thrower, through franky."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from threading import Event
 from typing import Any
 
@@ -39,7 +40,9 @@ class Franka:
         self._opening: Any = None  # The future of the fingers' move, kept alive.
         kernel = franky.RealtimeConfig.Enforce if realtime else franky.RealtimeConfig.Ignore
         try:
-            self.robot = franky.Robot(host, realtime_config=kernel)
+            with _scheduled(*_schedule()):
+                self.robot = franky.Robot(host, realtime_config=kernel)
+                self._urgent = _schedule()
             self.gripper = franky.Gripper(host)
         except franky.RealtimeException:
             raise InputError(
@@ -84,8 +87,10 @@ class Franka:
         motion = franky.JointWaypointMotion([*points, franky.JointWaypoint(angles[-1])])
         motion.register_callback(tick)
         try:
-            self.robot.move(franky.JointWaypointMotion([franky.JointWaypoint(angles[0])], GENTLE))
-            self.robot.move(motion, asynchronous=True)
+            with _scheduled(*self._urgent):  # franky's control thread inherits this.
+                first = franky.JointWaypointMotion([franky.JointWaypoint(angles[0])], GENTLE)
+                self.robot.move(first)
+                self.robot.move(motion, asynchronous=True)
             positions = self._watch() if released.wait(5) else np.full((2, 3), np.nan)
             self.robot.join_motion()
         except BaseException as error:
@@ -97,3 +102,19 @@ class Franka:
                 ) from None
             raise
         return positions
+
+
+def _schedule() -> tuple[int, Any]:
+    return os.sched_getscheduler(0), os.sched_getparam(0)
+
+
+@contextmanager
+def _scheduled(policy: int, priority: Any) -> Iterator[None]:
+    """libfranka gives the thread that connects real-time priority for good. An update that ran at
+    that priority would starve the machine."""
+    usual = _schedule()
+    os.sched_setscheduler(0, policy, priority)
+    try:
+        yield
+    finally:
+        os.sched_setscheduler(0, *usual)
