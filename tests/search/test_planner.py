@@ -6,7 +6,7 @@ from scipy.linalg import solve_discrete_are
 from toys import explored
 
 import fewtries as ft
-from benchmarks.learning import EXAMPLES
+from benchmarks.learning import EXAMPLES, balanced_share
 from benchmarks.probes import brief
 from benchmarks.variants import needed
 from fewtries.learning.recipes import numerics
@@ -65,3 +65,7 @@ def test_a_planned_policy_is_stored_and_holds_past_the_trials_end(tmp_path):
 @pytest.mark.parametrize("seed", [0, 4, 7])
 def test_a_drawn_variant_is_solved(seed):
     assert needed(seed)[1] <= 3
+
+
+def test_a_path_holds_a_slow_state_long_after_the_trials_end():
+    assert balanced_share(seed=502) == 1

@@ -13,7 +13,7 @@ FIRMNESS = 0.1
 
 def follower(terms: Terms, plan: Plans, steps: int, thrift: float) -> Policy:
     """For the first `steps` of one lane. `thrift` is the cost of a squared correction."""
-    rows, gains = plan.rows[:steps].T, _feedback(terms, plan, thrift)[:steps]
+    rows, gains = plan.rows[:steps].T, _feedback(terms, plan, steps, thrift)
     margin = terms.scale[:, None] / 2
     encoder = Encoder.fit(np.hstack([rows - margin, rows + margin]), terms.dynamics.encoder.angles)
     points = encoder(rows)
@@ -26,8 +26,12 @@ def follower(terms: Terms, plan: Plans, steps: int, thrift: float) -> Policy:
     return Policy(encoder, network, terms.dynamics.memory, "clip")  # pyright: ignore[reportArgumentType]
 
 
-def _feedback(terms: Terms, plan: Plans, thrift: float) -> np.ndarray:
-    """From an offset of the rows to one of the efforts, (steps, actions, rows)."""
+def _feedback(terms: Terms, plan: Plans, steps: int, thrift: float) -> np.ndarray:
+    """From an offset of the rows to one of the efforts, (steps, actions, rows).
+
+    The last step is taken to last for another trial. With its end in sight, the LQR would let a
+    slow state, such as a balancing cart's position, drift away.
+    """
     wells, size = terms.objective.cost.wells, len(terms.scale)  # pyright: ignore[reportAttributeAccessIssue]
     firmness, total = FIRMNESS / terms.scale**2, sum(well.weight for well in wells)
     for well in wells:
@@ -35,12 +39,12 @@ def _feedback(terms: Terms, plan: Plans, thrift: float) -> np.ndarray:
             if row < terms.objective.readings:
                 firmness[row] += well.weight / total / width**2
     value, gains = np.diag(firmness), []
-    for slopes, efforts in zip(plan.slopes[::-1], plan.efforts[::-1], strict=True):
+    backwards = np.minimum(np.arange(2 * steps), steps - 1)[::-1]
+    for slopes, efforts in zip(plan.slopes[backwards], plan.efforts[backwards], strict=True):
         a, b = slopes[:, :size], slopes[:, size:] / (plan.reach - efforts**2 / plan.reach)
-        price = np.diag(
-            thrift / (1.01 - np.abs(efforts))
-        )  # A correction has less room near a bound.
+        # A correction has less room near a bound.
+        price = np.diag(thrift / (1.01 - np.abs(efforts)))
         gains.append(-np.linalg.solve(price + b.T @ value @ b, b.T @ value @ a))
         value = np.diag(firmness) + a.T @ value @ (a + b @ gains[-1])
         value = (value + value.T) / 2
-    return np.array(gains[::-1])
+    return np.array(gains[::-1][:steps])
