@@ -29,7 +29,7 @@ def test_a_plan_obeys_the_system_and_its_last_gains_are_scipys_lqr():
     q, r = np.diag(following.FIRMNESS / terms.scale**2 + [1 / 0.49, 0, 1, 0]), np.eye(1) / 1.01
     value = solve_discrete_are(a, b, q, r)
     wanted = -np.linalg.solve(r + b.T @ value @ b, b.T @ value @ a)
-    assert following._feedback(terms, held, 1)[0] == pytest.approx(wanted, rel=1e-4)
+    assert following._feedback(terms, held, 300, 1)[0] == pytest.approx(wanted, rel=1e-4)
 
 
 @pytest.mark.parametrize(
