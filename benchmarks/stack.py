@@ -76,7 +76,7 @@ def measure(name: str, recipe: str, seed: int) -> list[dict[str, float]]:
 def main(
     names: tuple[str, ...] = (*PUBLISHED, "nominal"),
     recipe: str = "default",
-    seeds: tuple[int, int] = (500, 507),
+    seeds: tuple[int, int] = (600, 607),
 ) -> None:
     """`nominal` is the baseline that trusts the arm's drawing and never looks."""
     print("Ours are simulated. The published figures are from a real arm.")

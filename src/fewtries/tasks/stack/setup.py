@@ -49,11 +49,12 @@ class Stack:
         target = {"x": x, "y": y, "z": z if level else "height"}
         cost = sum(0.25 * Saturating(target, BLOCK * share) for share in (0.25, 0.5, 1, 2))
         if self.obstacles and level:
-            # Where the held block's centre must not go: the tower's body, and its two upper edges.
+            # Where the held block's centre must not go: the tower's body, upper edges and top.
             top = level * BLOCK
             cost += Obstacle({"x": x, "y": y, "z": top - 0.12}, {"x": 0.07, "y": 0.07, "z": 0.06})
             for edge in (y - BLOCK, y + BLOCK):
                 cost += 0.3 * Obstacle({"y": edge, "z": top + 0.01}, {"y": 0.016, "z": 0.022})
+            cost += 0.04 * Obstacle({"y": y, "z": top + 0.014}, {"y": 0.06, "z": 0.012})
         # A block that takes over has no trial of its own yet to show where it starts.
         start = Start(self.start(level), 0.015) if level and not self.from_below else None
         state = Space(["x", "y", "z", *goals])
