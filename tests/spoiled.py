@@ -86,9 +86,9 @@ def log_swapped(seed):
     return told(*trials, problem=task.problem)
 
 
-def log_of_a_policy(seed):
+def log_of_a_policy(seed, rows=-1):
     learner = told(explored(seed=seed))
-    learner.tell(_shifted(puck().run(learner.ask()), -1))
+    learner.tell(_shifted(puck().run(learner.ask()), rows))
     return learner
 
 

@@ -17,6 +17,12 @@ def test_a_spoiled_run_gets_its_diagnosis(name):
     assert [finding.kind for finding in findings] == [name.partition("_")[0]]
 
 
+@pytest.mark.parametrize(("rows", "words"), [(-2, "2 rows early"), (1, "1 row late")])
+def test_a_policys_shifted_log_is_named_with_its_direction(rows, words):
+    (finding,) = ft.diagnose(SPOILED["log_of_a_policy"](0, rows)).findings
+    assert f"trial 2 is shifted {words}" in finding.cause
+
+
 @pytest.mark.parametrize("name", ["cartpole", "pendulum", "tanks", "rover", "delayed"])
 @pytest.mark.parametrize("trials", [1, 3])
 def test_a_healthy_run_gets_none(name, trials):

@@ -92,15 +92,19 @@ class Problem:
         return round(self.duration / self.dt)
 
     @property
+    def physical(self) -> list[str]:
+        """The states that the system moves: all but the goals."""
+        return [name for name in self.state.names if name not in self.goals]
+
+    @property
     def modelled(self) -> list[str]:
         """The states whose change is learned: neither goals, nor positions named in rates."""
-        return [name for name in self.state.names if name not in {*self.state.rates, *self.goals}]
+        return [name for name in self.physical if name not in self.state.rates]
 
     @property
     def measured(self) -> list[str]:
         """The states that a one-shot trial must read: neither goals, nor speeds named in rates."""
-        unread = {*self.state.rates.values(), *self.goals}
-        return [name for name in self.state.names if name not in unread]
+        return [name for name in self.physical if name not in self.state.rates.values()]
 
     @property
     def seen(self) -> list[str]:

@@ -74,7 +74,7 @@ def _steps(
 ) -> Iterator[Score | None]:
     problem = kind.problem
     judged = list(problem.state.indices(problem.measured))
-    moving = [i for i, name in enumerate(problem.state.names) if name not in problem.goals]
+    moving = list(problem.state.indices(problem.physical))
     for trials in held:
         if not (windows := Windows.of(problem, trials, steps, model.memory.delay, WINDOWS)):
             yield None

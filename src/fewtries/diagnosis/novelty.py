@@ -38,7 +38,7 @@ def novelty(learner: Learner) -> dict[str, float]:
     else:
         data = Transitions.of(problem, learner.trials, (), model.memory.delay)
         states, efforts = (np.hstack(list(table)) for table in learner.rehearse())
-        moving = [i for i, name in enumerate(problem.state.names) if name not in problem.goals]
+        moving = list(problem.state.indices(problem.physical))
         angles = [k for k, i in enumerate(moving) if i in problem.state.angle_indices]
         encoder = type(model.encoder).fit(data.states[moving], tuple(angles))
         known, planned = (

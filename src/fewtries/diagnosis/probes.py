@@ -6,13 +6,29 @@ from itertools import combinations
 import numpy as np
 
 from fewtries import gp
-from fewtries.core import Encoder, complete
+from fewtries.core import Encoder, Space, complete
 from fewtries.dynamics.priors import prior
 from fewtries.dynamics.transitions import Series, Transitions, shift
 from fewtries.gp.posterior import spread
 from fewtries.learning import Learner
 
 POINTS, LAGS = 160, (-2, -1, 1, 2)
+
+
+def mistakes(action: Space, efforts: np.ndarray) -> dict[str, np.ndarray]:
+    """The ways in which a log may garble `efforts` (actions, steps), by their descriptions."""
+    found = {
+        f"is shifted {abs(k)} row{'s' * (abs(k) > 1)} {'early' if k < 0 else 'late'}": shift(
+            efforts, k
+        )
+        for k in LAGS
+    }
+    middle, half = action.box
+    for (i, one), (j, other) in combinations(enumerate(action.names), 2):
+        swapped = middle + half * efforts
+        swapped[[i, j]] = swapped[[j, i]]
+        found[f"has {one!r} and {other!r} swapped"] = action.normalise(swapped)
+    return found
 
 
 class Probes:
@@ -33,9 +49,7 @@ class Probes:
 
         self._owners = np.cumsum(series.ages == 0) - 1
         self._efforts = series.delayed(model.memory.delay)
-        moving = [
-            i for i in range(len(series.states)) if problem.state.names[i] not in problem.goals
-        ]
+        moving = list(problem.state.indices(problem.physical))
         self._past = np.vstack(
             [
                 shift(series.moves[moving], 1),
@@ -75,17 +89,8 @@ class Probes:
         return found
 
     def _other_actions(self, worst: int, numbers: list[int]) -> Iterator[tuple[np.ndarray, str]]:
-        names, efforts = self._learner.problem.action.names, self._efforts
-        changes = [
-            (shift(efforts, k), f"is shifted by {abs(k)} row{'s' * (abs(k) > 1)}") for k in LAGS
-        ]
-        for i, j in combinations(range(len(names)), 2):
-            middle, half = self._learner.problem.action.box
-            order = np.arange(len(names))
-            order[[i, j]] = j, i
-            swapped = ((middle + half * efforts)[order] - middle) / half
-            changes.append((swapped, f"has {names[i]!r} and {names[j]!r} swapped"))
-        for changed, words in changes:
+        efforts = self._efforts
+        for words, changed in mistakes(self._learner.problem.action, efforts).items():
             yield changed, f"every trial's log {words}"
             for trial in {worst, *range(len(numbers))[-8:]} if len(numbers) > 1 else ():
                 yield (
