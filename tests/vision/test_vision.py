@@ -90,6 +90,7 @@ def test_a_bag_gives_the_flights_too_even_with_realsenses_extra_bytes(tmp_path):
             ("/camera/color/info", info),
         ]
         colour, depth, lens = (bag.add_connection(*topic, typestore=store) for topic in topics)
+        bag.add_connection("/camera/aligned_depth/image", image, typestore=store)  # It stays empty.
         for i, pictures in enumerate(lab.film(truth, rng)):
             time = 10**9 + i * 10**9 // 60
             header = types["std_msgs/msg/Header"](

@@ -35,6 +35,12 @@ def opened(path: Path) -> Iterator[Any]:
         ) from None
 
 
+def messages(reader: Any, *topics: str) -> Iterator[tuple[Any, int, bytes]]:
+    """Each one's connection, time of recording and bytes. To rosbags, no topics would mean all."""
+    chosen = [connection for connection in reader.connections if connection.topic in topics]
+    return reader.messages(chosen) if chosen else iter(())
+
+
 def stamp(message: Any) -> int:
     """The header's time in nanoseconds, or 0."""
     time = getattr(getattr(message, "header", None), "stamp", None)
@@ -64,9 +70,7 @@ class Bag:
         """Times are the headers' if every message has one, and else those of recording."""
         topics, rows = {self._topics[c] for c in columns}, {column: [] for column in columns}
         with opened(self._path) as reader:
-            for connection, recorded, raw in reader.messages(
-                [c for c in reader.connections if c.topic in topics]
-            ):
+            for connection, recorded, raw in messages(reader, *topics):
                 message = reader.deserialize(raw, connection.msgtype)
                 for name, value in _fields(message, connection.topic, columns):
                     rows[name].append((stamp(message), recorded, value))
@@ -94,9 +98,8 @@ def _fields(
         for key, item in vars(value).items():
             if key in ("header", "layout") or key.isupper() or key.endswith("covariance"):
                 continue
-            if isinstance(labels, list) and isinstance(
-                item, np.ndarray
-            ):  # A JointState's order may vary.
+            # A JointState's order may vary.
+            if isinstance(labels, list) and isinstance(item, np.ndarray):
                 for label, number in zip(labels, item, strict=False):
                     yield from _fields(number, f"{name}.{key}.{label}", only)
             else:

@@ -118,7 +118,7 @@ def _choose(problem: Problem, found: list[str], columns: Any) -> dict[str, tuple
 
 def _trials(problem: Problem, signals: dict[str, Signal]) -> list[Trial]:
     dt = problem.dt
-    sensed = [n for n in problem.state.names if n in signals and n not in problem.goals]
+    sensed = [name for name in problem.physical if name in signals]
     for name in sensed:
         signal = signals[name]
         known = signal.known

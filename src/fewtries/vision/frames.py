@@ -92,16 +92,13 @@ def _stated_matrix(path: Path) -> Any:
 def _bag(path: Path) -> Iterator[tuple]:
     """Each colour image goes with the depth image that is nearest in time."""
     with bags.opened(path) as reader:
-        images = [
-            c.topic
-            for c in reader.connections
-            if c.msgtype.endswith(("/Image", "/CompressedImage"))
-        ]
+        kinds = {c.topic: c.msgtype for c in reader.connections if c.msgcount}
+        images = [t for t in kinds if kinds[t].endswith(("/Image", "/CompressedImage"))]
         depths = sorted(
             (t for t in images if "depth" in t.lower()), key=lambda t: "aligned" not in t
         )
         colours = [t for t in images if re.search("colou?r|rgb", t, re.I) and t not in depths]
-        infos = [c.topic for c in reader.connections if c.msgtype.endswith("/CameraInfo")]
+        infos = [t for t in kinds if kinds[t].endswith("/CameraInfo")]
         infos.sort(key=lambda t: not re.search("colou?r|rgb", t, re.I))
         if not (depths and colours):
             raise InputError(
@@ -109,11 +106,7 @@ def _bag(path: Path) -> Iterator[tuple]:
                 f"'depth'. It has: {', '.join(images) or 'no images'}."
             )
         matrix = None
-        for connection, _, raw in (
-            reader.messages([c for c in reader.connections if c.topic in infos[:1]])
-            if infos
-            else ()
-        ):
+        for connection, _, raw in bags.messages(reader, *infos[:1]):
             info = vars(reader.deserialize(raw, connection.msgtype))
             matrix = info.get("K", info.get("k"))
             break
@@ -128,15 +121,11 @@ def _bag(path: Path) -> Iterator[tuple]:
 
 
 def _images(reader: Any, topic: str) -> Iterator[tuple[int, np.ndarray]]:
-    cv2 = extra("cv2", "vision")
-    for connection, recorded, raw in reader.messages(
-        [c for c in reader.connections if c.topic == topic]
-    ):
+    cv2, highlevel = extra("cv2", "vision"), extra("rosbags.highlevel", "bags")
+    for connection, recorded, raw in bags.messages(reader, topic):
         try:
             image = reader.deserialize(raw, connection.msgtype)
-        except extra(
-            "rosbags.highlevel", "bags"
-        ).AnyReaderError:  # RealSense appends its depth unit.
+        except highlevel.AnyReaderError:  # RealSense appends its depth unit.
             image = reader.deserialize(raw[:-4], connection.msgtype)
         if hasattr(image, "format"):
             pixels, order = cv2.imdecode(image.data, cv2.IMREAD_UNCHANGED), "bgr"
