@@ -22,9 +22,10 @@ THROWS = {
 }
 DIFFERENCES = """
 Each set-up learns its flight from one throw, as in the thesis, and none learns the release.
-- Our fingers really open, 10 to 70 ms late as the seed decides. That adds 2 to 13% to a throw's
-  length. The thesis detached the ball by a plugin, and fitted "overshoot" to that plugin's error.
-  So a fixed model suits only the seeds whose delay it happens to match.
+- Our fingers really open, 10 to 70 ms late as the seed decides. On this joint-space path the ball
+  then lands at most 1.5 cm long, which the bin forgives. So even the formula hits, and only a model
+  that errs the wrong way loses throws. The thesis detached the ball by a plugin, and fitted
+  "overshoot" to that plugin's larger error. Our Cartesian path errs by up to 6.5 cm: see `toss`.
 - Our bin is 9 cm across inside, and we throw with all three of the arm's pitch joints.
 - Our policy's inputs are the scaled distance and bearing, and the crossing is interpolated.
 - Each particle keeps one function drawn from the flight's GP."""

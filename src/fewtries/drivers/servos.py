@@ -155,9 +155,7 @@ class Feetech(ServoArm):
         return [answer[0] for answer in answers]
 
     def _send(self, commands: list[int], seconds: float) -> None:
-        speeds = (
-            np.abs(np.subtract(commands, self._last)) / seconds + 30
-        )  # 0 would mean full speed.
+        speeds = np.abs(np.subtract(commands, self._last)) / seconds + 30  # 0 means full speed.
         words = np.column_stack([commands, np.zeros(5), speeds]).astype("<u2")
         data = np.column_stack([self.numbers, words.view(np.uint8)]).ravel().tolist()
         if self._bus.syncWriteTxOnly(self.port, self.GOAL, 6, data, len(data)):

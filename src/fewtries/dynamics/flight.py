@@ -16,7 +16,7 @@ from fewtries.core import Array, Encoder, Problem, namespace, times
 from fewtries.dynamics.arcs import Arc
 from fewtries.dynamics.priors import prior
 from fewtries.gp.posterior import spread
-from fewtries.trees import stack, static, tree
+from fewtries.trees import stack, static, take, tree
 
 EVIDENCE_ARCS = 32
 
@@ -52,9 +52,7 @@ class Flight:
         xp = namespace(states)
         features = self.encoder(states[np.array(self.inputs, int)]).astype(luck.functions.dtype)
         if xp is np:
-            parts = [
-                jax.tree.map(lambda x, i=i: x[i], self.posterior) for i in range(len(luck.gusts))
-            ]
+            parts = [take(self.posterior, i) for i in range(len(luck.gusts))]
             values = [gp.along(features, w)[0] for gp, w in zip(parts, luck.functions, strict=True)]
         else:
             # The GPs give their slopes cheaply, so autodiff is shown their tangents alone.
@@ -107,8 +105,7 @@ def fit_flight(
     # No scale is finer than what one step's readings can tell apart.
     blur = 2 * (sensor + drift.T @ sensor / dt**2) * (-1) ** np.arange(launches.shape[1])
     asked = np.tile(launches + blur, -(-states.shape[1] // launches.shape[1]))
-    moving = [name for name in space.names if name not in problem.goals]
-    inputs = space.indices((problem.shot and problem.shot.inputs) or moving)
+    inputs = space.indices((problem.shot and problem.shot.inputs) or problem.physical)
     angles = tuple(k for k, row in enumerate(inputs) if row in space.angle_indices)
     encoder = Encoder.fit(np.hstack([states, asked])[[*inputs]], angles)
 

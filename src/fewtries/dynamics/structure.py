@@ -29,8 +29,8 @@ def find_structure(problem: Problem, trials: Sequence[Trial]) -> tuple[tuple[int
     times = spread(
         np.flatnonzero(complete(np.vstack([series.moves, earlier, later, *lagged]))), 2000
     )
-    physical = [i for i, name in enumerate(space.names) if name not in problem.goals]
-    if len(times) < 2 * (len(physical) + len(space.angles) + len(suspects) + len(lagged[0]) + 1):
+    terms = 1 + len(problem.physical) + len(space.angles) + len(suspects) + len(problem.action)
+    if len(times) < 2 * terms:
         return told, delays[0]
     states, rows = series.states[:, times], list(space.indices(problem.modelled))
     features = Encoder.fit(states, space.angle_indices)(states)

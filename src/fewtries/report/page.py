@@ -102,11 +102,7 @@ def _sections(learner: Learner, own: list[Callable[[Any], None]]) -> list[Sectio
     if not learner.informed:
         return []
     problem, draw = learner.problem, partial(_bound, caption="")
-    names = (
-        problem.measured
-        if problem.shot
-        else [n for n in problem.state.names if n not in problem.goals]
-    )
+    names = problem.measured if problem.shot else problem.physical
     restart = (
         "from each flight's first state"
         if problem.shot

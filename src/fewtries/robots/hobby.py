@@ -10,12 +10,7 @@ import numpy as np
 
 from fewtries.core import InputError
 
-SHOULDER, UPPER, FORE, HAND = (
-    0.07,
-    0.146,
-    0.187,
-    0.09,
-)  # metres; the last ends at the block's centre
+SHOULDER, UPPER, FORE, HAND = 0.07, 0.146, 0.187, 0.09  # metres, out to the block's centre
 LINKS = SHOULDER, UPPER, FORE, HAND
 TRAVEL = np.radians(90)  # of each servo, either way
 

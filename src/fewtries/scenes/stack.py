@@ -20,12 +20,7 @@ COLOURS = [
     (200, 40, 220),
 ]
 BACKLASH, DEAD_BAND, JITTER = radians(1), radians(0.3), radians(0.15)
-STIFFNESS = (
-    8.0,
-    12.0,
-    8.0,
-    2.5,
-)  # N m per radian: the load makes each servo sag by a degree or two
+STIFFNESS = 8.0, 12.0, 8.0, 2.5  # N m per radian: each servo sags by a degree or two
 DEPTH_NOISE, HOLES, PLACING = 0.003, 0.05, 0.001
 STEP, TICK, SLEW = 0.004, 10, 0.3  # seconds; steps in a tick; seconds that a servo takes to move
 

@@ -32,7 +32,7 @@ class Simulation:
         seed: int = 0,
     ) -> None:
         self.problem, self.derivative = problem, derivative
-        self._space = Space([name for name in problem.state.names if name not in problem.goals])
+        self._space = Space(problem.physical)
         self.delay = count(delay, "delay", least=0)
         self.start = start if callable(start) else self._space.vector(start, "start")
         if problem.shot and not callable(start):

@@ -50,9 +50,7 @@ class Task:
     seeded: bool = False  # whether `make_system` takes a seed too, which makes one robot of many
     trials: int = 5  # how many the command line runs, unless it is told
     policy: str | None = None  # where the task's published method names one
-    explore: Callable[[Problem, np.random.Generator], Callable] | None = (
-        None  # makes a safe first controller
-    )
+    explore: Callable[[Problem, np.random.Generator], Callable] | None = None  # for a safe start
     panels: Sequence[Callable] = ()  # each draws on an axis of the report, given the learner
     sketch: Callable | None = None  # from a state to lines, for the report's animation
     read: Callable[..., list[Trial]] | None = None  # in place of `read_log`
