@@ -99,7 +99,7 @@ MEASURES = {
 
 def main(
     names: tuple[str, ...] = (*TASKS, *MEASURES),
-    seeds: tuple[int, int] = (600, 609),
+    seeds: tuple[int, int] = (700, 709),
     trials: int = 5,
     recipe: str = "default",
     plot: Path | None = None,

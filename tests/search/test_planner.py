@@ -6,7 +6,7 @@ from scipy.linalg import solve_discrete_are
 from toys import explored
 
 import fewtries as ft
-from benchmarks.learning import EXAMPLES, balanced_share
+from benchmarks.learning import EXAMPLES, balanced_share, retargeted_share, trials_needed
 from benchmarks.probes import brief
 from benchmarks.variants import needed
 from fewtries.learning.recipes import numerics
@@ -65,6 +65,14 @@ def test_a_planned_policy_is_stored_and_holds_past_the_trials_end(tmp_path):
 @pytest.mark.parametrize("seed", [0, 4, 7])
 def test_a_drawn_variant_is_solved(seed):
     assert needed(seed)[1] <= 3
+
+
+def test_a_quick_path_to_the_old_target_loses_to_a_slow_one_to_the_new():
+    assert retargeted_share(seed=1) == 1
+
+
+def test_a_quick_path_that_ends_a_little_off_is_mended():
+    assert trials_needed(ft.tasks.load("pendubot"), 3, seed=5) <= 3
 
 
 def test_a_path_holds_a_slow_state_long_after_the_trials_end():

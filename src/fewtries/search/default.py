@@ -28,8 +28,7 @@ def search(brief: Brief) -> tuple[Policy, Forecast]:
     (terms, plans), steps = planner.plan(brief), brief.problem.steps
     field = [follower(terms, plan, steps, thrift) for plan in plans for thrift in THRIFTS]
     best, costs = _best(brief, [*field, brief.last or brief.newcomer()])
-    ending = np.median(costs[-steps // 4 :].mean(axis=0))
-    if brief.dynamics.mechanics and ending > ARRIVED * costs[0].mean():
+    if brief.dynamics.mechanics and np.median(_ending(costs)) > ARRIVED * costs[0].mean():
         best, costs = _best(brief, [best, race(brief)[0]])
     return best, Forecast.of(costs.mean(axis=0), 0)
 
@@ -42,6 +41,13 @@ def _best(brief: StepBrief, policies: list[Policy]) -> tuple[Policy, np.ndarray]
     costs = objective.cost(states, actions)
     # The guide tells policies apart that all stay far from a narrow target.
     guides = objective.cost.guide(states, actions, starts).mean(axis=(1, 2))
-    means = costs.mean(axis=(1, 2)) * np.where([p is brief.last for p in policies], LOYALTY, 1)
-    best = np.nanargmin(means * guides**0.25)
+    # The ending counts as if it lasted, or a quick policy that stops short would beat a slow one.
+    means = (costs.mean(axis=1) + _ending(costs)).mean(axis=1)
+    loyalty = np.where([policy is brief.last for policy in policies], LOYALTY, 1)
+    best = np.nanargmin(loyalty * means * guides**0.25)
     return policies[best], costs[best]
+
+
+def _ending(costs: np.ndarray) -> np.ndarray:
+    """The mean over the last quarter of (..., steps, particles)."""
+    return costs[..., -costs.shape[-2] // 4 :, :].mean(axis=-2)

@@ -6,12 +6,13 @@ from functools import partial
 import jax
 import numpy as np
 
+from fewtries.costs import step_costs
 from fewtries.costs.wells import Mixture
 from fewtries.search.brief import StepBrief
 from fewtries.search.ilqr import Plans, Terms, improve
 from fewtries.trees import take
 
-LANES, ENOUGH, WANTED = 16, 7, 4
+LANES, RECALLED, ENOUGH, WANTED = 16, 3, 7, 4
 
 REACHES, THRIFTS, ARRIVALS = (0.8, 0.8, 1.0), (0.03, 0.1, 0.3), (0.15, 0.7)
 """What new lanes get. Arrivals are shares of a trial."""
@@ -49,7 +50,7 @@ def suits(brief: StepBrief) -> bool:
 def plan(brief: StepBrief) -> tuple[Terms, list[Plans]]:
     """The cheapest path of each style, and two more, one lane each."""
     terms = _terms(brief)
-    world, plans, found = jax.device_put(terms), _blank(brief, terms), []
+    world, plans, found = jax.device_put(terms), _recalling(brief, _blank(brief, terms)), []
     batches = BATCHES if brief.dynamics.mechanics else PLAIN_BATCHES
     for batch in range(1, batches + 1):
         before, plans = plans, jax.device_get(improve(world, plans, BATCH))
@@ -101,6 +102,21 @@ def _blank(brief: StepBrief, terms: Terms) -> Plans:
     return Plans.blank(
         rng.choice(REACHES, LANES), rng.choice(THRIFTS, LANES), arrivals, outputs, len(terms.first)
     )
+
+
+def _recalling(brief: StepBrief, plans: Plans) -> Plans:
+    """A few lanes replay the last trial until it came near its best. Random starts alone may miss
+    the way that it took, and a quick policy with a flaw would then never be mended."""
+    trial = brief.trials[-1].until(brief.problem.steps)
+    costs = step_costs(brief.objective.cost, trial)
+    if brief.last and np.isfinite([*costs, *trial.actions.flat]).all():
+        arrival = np.argmax(costs <= costs.min() + 0.1 * np.ptp(costs))
+        efforts = brief.problem.action.normalise(trial.actions[:arrival].T).T[..., None]
+        outputs, window = plans.outputs[..., :RECALLED], plans.window[:, :RECALLED]
+        outputs[:arrival] = np.arctanh(np.clip(efforts / plans.reach[:RECALLED], -0.98, 0.98))
+        outputs[arrival:] = 0
+        window += arrival - window[0]
+    return plans
 
 
 def _costs(brief: StepBrief, plans: Plans) -> np.ndarray:
