@@ -61,4 +61,5 @@ def test_each_link_leads_to_a_file_and_a_heading():
             assert target.exists()
             if heading:
                 titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-                assert heading in [title.lower().replace(" ", "-") for title in titles], page
+                anchors = [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+                assert heading in anchors, page

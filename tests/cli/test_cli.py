@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from commands import COMMAND, HEATER, fewtries
@@ -11,7 +12,9 @@ from benchmarks.learning import EXAMPLES
 
 def test_learn_shows_both_costs_survives_ctrl_c_and_passes_its_test(tmp_path):
     arguments = ["learn", "pendulum", "--trials", "4", "--out", tmp_path]
-    with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+    options = {"stderr": subprocess.PIPE, "text": True, "preexec_fn": heed}
+    with subprocess.Popen([*COMMAND, *arguments], **options) as process:
         next(line for line in process.stderr if "exploring" in line)
         process.send_signal(signal.SIGINT)
         assert "Every finished trial" in process.stderr.read()
