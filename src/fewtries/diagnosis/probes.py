@@ -17,12 +17,10 @@ POINTS, LAGS = 160, (-2, -1, 1, 2)
 
 def mistakes(action: Space, efforts: np.ndarray) -> dict[str, np.ndarray]:
     """The ways in which a log may garble `efforts` (actions, steps), by their descriptions."""
-    found = {
-        f"is shifted {abs(k)} row{'s' * (abs(k) > 1)} {'early' if k < 0 else 'late'}": shift(
-            efforts, k
-        )
-        for k in LAGS
-    }
+    found = {}
+    for k in LAGS:
+        rows, way = f"{abs(k)} row{'s' * (abs(k) > 1)}", "early" if k < 0 else "late"
+        found[f"is shifted {rows} {way}"] = shift(efforts, k)
     middle, half = action.box
     for (i, one), (j, other) in combinations(enumerate(action.names), 2):
         swapped = middle + half * efforts
