@@ -20,19 +20,18 @@ def diagnose(learner: Learner) -> Verdict:
         return Verdict(
             "No trial has taught anything yet.", "There is no model yet.", "Run a trial.", []
         )
-    history = [record for record in learner.history if record.predicted_cost is not None]
     found = find_cause(learner)
-    succeeded = learner.trials[-1].notes.get("success", arrived(learner))
+    succeeded = arrived(learner)
     if found:
         advice = found.remedy
-    elif not history:
+    elif all(record.predicted_cost is None for record in learner.history):
         advice = "Try the policy on the system, and tell the learner that trial."
     elif succeeded:
         advice = "Test the policy. If it passes, no more trials are needed."
     else:
         advice = "Run more trials. Each shows the model where it was wrong."
     return Verdict(
-        _learning(learner, bool(succeeded)),
+        _learning(learner, succeeded),
         _trust(learner, found),
         advice,
         [found] if found else [],
