@@ -1,6 +1,7 @@
 """Things that run a controller and return a trial."""
 
 from fewtries.systems.gym import Gymnasium
+from fewtries.systems.rig import Rig
 from fewtries.systems.simulation import Simulation
 
-__all__ = ["Gymnasium", "Simulation"]
+__all__ = ["Gymnasium", "Rig", "Simulation"]

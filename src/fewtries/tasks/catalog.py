@@ -11,7 +11,19 @@ from fewtries.core import InputError, lookup
 from fewtries.learning import Recipe
 from fewtries.learning.folder import require_manifest
 from fewtries.learning.records import problem_of
-from fewtries.tasks import cartpole, furuta, pendulum, reach, rods, stack, toml, toss
+from fewtries.tasks import (
+    ball_beam,
+    cartpole,
+    furuta,
+    heater,
+    lab_cartpole,
+    pendulum,
+    reach,
+    rods,
+    stack,
+    toml,
+    toss,
+)
 from fewtries.tasks.job import Job
 from fewtries.tasks.task import Course, Task, refuse
 
@@ -21,6 +33,9 @@ TASKS: dict[str, Any] = {
     "furuta": furuta.TASK,
     "pendubot": rods.PENDUBOT,
     "double-cartpole": rods.DOUBLE_CARTPOLE,
+    "lab-cartpole": lab_cartpole.TASK,
+    "ball-beam": ball_beam.TASK,
+    "heater": heater.TASK,
     "panda-reach": reach.TASK,
     **toss.TASKS,
     **stack.TASKS,
