@@ -1,6 +1,7 @@
 import ctypes
 import json
 import os
+import resource
 import runpy
 import subprocess
 from dataclasses import replace
@@ -59,7 +60,7 @@ CASES = {
         for name in ("rbf", "pure-rbf", "linear", "mlp")
     },
     "pilco": lambda: untrained(TASKS["cartpole"], RECIPES["pilco"]),
-    "exploring": lambda: (ft.Learner(PUCK).ask(), np.zeros((90, 2))),
+    "exploring": lambda: (ft.Learner(PUCK).ask(), np.zeros((40, 2))),
     **{make.__name__: make for make in (planned, tossing, odd, filtered)},
 }
 
@@ -109,10 +110,53 @@ def test_each_export_matches_python_through_an_episode_and_survives_nan(case, tm
         ft.export(controller, path := tmp_path / f"policy.{format}", format)
         step, actions = runner(path, len(space)), []
         for state in states:
-            assert step(state * np.nan) == pytest.approx(np.clip(0, low, high))
+            held = actions[-1] if actions else (low + high) / 2
+            assert step(state * np.nan) == pytest.approx(held if case == "odd" else 0 * low)
             actions.append(step(state))
         assert np.abs((np.array(actions) - wanted) / (high - low)).max() < 1e-5
         assert np.all((low <= actions) & (actions <= high))
+
+
+ARM = replace(
+    PUCK, action=ft.Space(["pulse", "torque", "heat"], low=[1e3, -1, 0], high=[2e3, 1, 5])
+)
+
+
+@pytest.mark.parametrize("format", RUNNERS)
+@pytest.mark.parametrize("safe", [None, [1200, 0.5, 1]])
+def test_a_bad_state_and_an_explorers_end_get_the_safe_action(format, safe, tmp_path):
+    ft.export(explorer := ft.Learner(ARM).ask(), path := tmp_path / f"p.{format}", format, safe)
+    step, (good, bad) = RUNNERS[format](path, 3), np.float32([[0, 0], [0, np.inf]])
+    assert step(bad).tolist() == (safe or [1500, 0, 0])
+    for _ in range(ARM.steps):
+        assert (action := step(good)) == pytest.approx(explorer(good), rel=1e-6)
+        assert step(bad).tolist() == (safe or [action[0], 0, 0])
+    for _ in range(2 * ARM.steps):
+        assert step(good).tolist() == (safe or [action[0], 0, 0])
+
+
+@pytest.mark.skipif(not which("g++"), reason="there is no C++ compiler")
+def test_a_program_in_cpp_links_to_the_c_file(tmp_path):
+    ft.export(ft.Learner(PUCK).ask(), tmp_path / "policy.c")
+    (tmp_path / "main.cpp").write_text(
+        '#define POLICY_HEADER_ONLY\n#include "policy.c"\n'
+        "int main() { policy_memory memory; policy_reset(&memory); }\n"
+    )
+    subprocess.run([*GCC, "-c", "policy.c"], cwd=tmp_path, check=True)
+    subprocess.run(["g++", "main.cpp", "policy.o"], cwd=tmp_path, check=True)
+
+
+def test_an_export_that_fails_leaves_the_last_good_file(tmp_path):
+    ft.export(ft.Learner(PUCK).ask(), path := tmp_path / "policy.c")
+    good, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    explorer = ft.Learner(PUCK, seed=1).ask()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))  # as a full disk would
+    try:
+        with pytest.raises(ft.InputError, match="cannot be written"):
+            ft.export(explorer, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == good and list(tmp_path.iterdir()) == [path]
 
 
 def test_a_pendulum_in_c_is_taught_by_ask_and_tell(tmp_path):

@@ -137,6 +137,11 @@ def test_a_damaged_file_is_named_and_a_deleted_policy_is_made_again(tmp_path):
         ft.Learner(PUCK, directory=tmp_path)
 
 
+def test_a_trials_file_holds_no_stray_array(unbroken):
+    names = {name.partition(".")[0] for name in unbroken["trial-0001.npz"]}
+    assert names == {"states", "actions", "failed", "notes", "costs", "forecast", "revision"}
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"format": "fewtries run", "version": 99}))
     with pytest.raises(ValueError, match="Upgrade fewtries"):

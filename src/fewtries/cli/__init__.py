@@ -20,6 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         runs.learn,
         runs.test,
         runs.report,
+        runs.drop,
         sweeps.sweep,
         files.ask,
         files.tell,

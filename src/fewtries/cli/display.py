@@ -13,6 +13,15 @@ if TYPE_CHECKING:
     from fewtries.learning import Forecast, Record
 
 
+class _Warnings(logging.Handler):
+    def __init__(self, console: Any) -> None:
+        super().__init__(logging.WARNING)
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._console.print(record.getMessage(), style="yellow")
+
+
 class Display(ExitStack):
     def __init__(self, as_json: bool) -> None:
         from rich.console import Console
@@ -24,6 +33,9 @@ class Display(ExitStack):
 
     def __enter__(self) -> Self:
         logging.getLogger("fewtries").addHandler(logging.NullHandler())  # The table says it all.
+        runs, handler = logging.getLogger("fewtries.runs"), _Warnings(self._console)
+        runs.addHandler(handler)
+        self.callback(runs.removeHandler, handler)
         self.callback(lambda: self._summary and print(self._summary, file=self._stdout))
         self.enter_context(redirect_stdout(sys.stderr))  # A user's system may print.
         self.enter_context(self._console.status("Working"))

@@ -2,10 +2,10 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fewtries.cli.display import Display
-from fewtries.cli.options import Logs, Reading
+from fewtries.cli.options import Logs, Reading, pairs
 
 if TYPE_CHECKING:
     from fewtries.tasks import Job
@@ -15,9 +15,10 @@ def ask(
     run: Path,
     /,
     task: str | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     format: str = "c",
     out: Path | None = None,
+    safe: tuple[str, ...] = (),
     json: bool = False,
 ) -> None:
     """Write the controller to try next: a random one at first, and then the best that is known.
@@ -25,9 +26,11 @@ def ask(
     Args:
         run: The run's folder.
         task: A TOML file or a built-in name, to begin a new run.
-        seed: Of a new run.
+        seed: Of a new run. By default 0.
         format: c, onnx or numpy.
         out: The file. By default RUN/policy.c, .onnx or .py.
+        safe: The action for a state that is not finite: a number for each, or NAME=VALUE. By
+            default zero, and where that is out of bounds the last action.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
@@ -38,7 +41,7 @@ def ask(
         suffix = lookup(FORMATS, format, "format")[1]
         with _opened(run, task, seed) as job:
             learner, out = job.learner(), out or run.expanduser() / f"policy{suffix}"
-            export(learner.ask(), out, format)
+            export(learner.ask(), out, format, _action(safe))
             result = {"policy": str(out), "exploring": not learner.informed}
             words = f"{out} explores."
             if learner.informed:
@@ -59,6 +62,8 @@ def export(
     format: str = "c",
     out: Path | None = None,
     task: str | None = None,
+    policy: int | None = None,
+    safe: tuple[str, ...] = (),
     json: bool = False,
 ) -> None:
     """Write a run's policy as a file that runs without fewtries.
@@ -68,15 +73,24 @@ def export(
         format: c, onnx or numpy.
         out: The file. By default RUN/policy.c, .onnx or .py.
         task: The task, if the run was made in Python with functions.
+        policy: The number of a stored policy, as in policy-0002.npz. By default the final one.
+        safe: The action for a state that is not finite: a number for each, or NAME=VALUE. By
+            default zero, and where that is out of bounds the last action.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
         from fewtries import exporting, tasks
-        from fewtries.core import lookup
+        from fewtries.core import InputError, lookup
 
         out = out or run.expanduser() / f"policy{lookup(exporting.FORMATS, format, 'format')[1]}"
         with tasks.reopen(run, task) as job:
-            exporting.export(job.learner().ask(), out, format)
+            if not (learner := job.learner()).informed and policy is None:
+                raise InputError(
+                    f"The run in {run} has no policy, since it has no trial to learn from. "
+                    f"`fewtries ask` writes a controller that explores, and `fewtries tell` adds "
+                    f"its trial."
+                )
+            exporting.export(learner.controller(policy), out, format, _action(safe))
         display.result({"policy": str(out)}, f"The policy is {out}.")
 
 
@@ -85,18 +99,20 @@ def tell(
     logs: tuple[Path, ...],
     /,
     task: str | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     failed: bool = False,
     json: bool = False,
     reading: Logs = Reading(),  # noqa: B008
 ) -> None:
     """Add the trials in some logs to a run. One that it already holds is not added again.
 
+    If that one has grown, or is now told as failed, it is updated.
+
     Args:
         run: The run's folder.
         logs: CSV, TSV, npz or MATLAB files, or bags.
         task: A TOML file or a built-in name, to begin a new run.
-        seed: Of a new run.
+        seed: Of a new run. By default 0.
         failed: The trials ended early because something went wrong.
         json: Print the result as JSON, and nothing else, on standard output.
     """
@@ -106,20 +122,36 @@ def tell(
         if not logs:
             raise InputError("Name at least one log.")
         trials = [replace(t, failed=failed) for log in logs for t in reading.trials(job.plain, log)]
-        added = job.learner().tell_new(trials)
-        display.trials([("", record) for record in added])
+        held = {record.number for record in job.learner().history}
+        told = {record.number: record for record in job.learner().tell_new(trials)}
+        display.trials([("", record) for record in told.values()])
+        added = [asdict(record) for number, record in told.items() if number not in held]
+        updated = [asdict(record) for number, record in told.items() if number in held]
+        known = len(trials) - len(told)
         display.result(
-            {"added": [asdict(record) for record in added], "known": len(trials) - len(added)},
-            f"Trials added: {len(added)}. Already in the run: {len(trials) - len(added)}.",
+            {"added": added, "updated": updated, "known": known},
+            f"Trials added: {len(added)}. "
+            + f"Updated: {len(updated)}. " * bool(updated)
+            + f"Already in the run: {known}.",
         )
 
 
-def _opened(run: Path, task: str | None, seed: int) -> "Job":
+def _action(texts: tuple[str, ...]) -> Any:
+    if any("=" in text for text in texts):
+        return pairs(texts, "--safe")
+    return texts[0] if len(texts) == 1 else texts or None
+
+
+def _opened(run: Path, task: str | None, seed: int | None) -> "Job":
     from fewtries import InputError, tasks
-    from fewtries.learning.folder import read_manifest
+    from fewtries.learning.manifest import read_manifest
 
     if read_manifest(run.expanduser()):
-        return tasks.reopen(run, task)
+        if seed not in (None, (job := tasks.reopen(run, task)).seed):
+            raise InputError(
+                f"The run in {run} has the seed {job.seed}. Leave --seed out, or begin a new run."
+            )
+        return job
     if not task:
         raise InputError(f"There is no run in {run}. Begin one with --task FILE.")
-    return tasks.Job(tasks.load(task), seed, run)
+    return tasks.Job(tasks.load(task), seed or 0, run)

@@ -77,6 +77,7 @@ def test(
     seed: int = 0,
     task: str | None = None,
     video: Path | None = None,
+    policy: int | None = None,
     json: bool = False,
 ) -> None:
     """Try a run's final policy on the system. The run learns nothing from it.
@@ -87,13 +88,14 @@ def test(
         seed: Sets the test trials' starts and noise.
         task: The task, if the run was made in Python or its system is Python code.
         video: An MP4 file that shows the first few, for toss and stack.
+        policy: The number of a stored policy, as in policy-0002.npz, to try in its place.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
         from fewtries import tasks
 
         with tasks.reopen(run, task) as job:
-            result = tasks.examine(job, trials, seed, video)
+            result = tasks.examine(job, trials, seed, video, policy)
         lines = [
             f"{name}: {each['success_rate']:.0%}" for name, each in result.get("stages", {}).items()
         ]
@@ -103,19 +105,24 @@ def test(
         )
 
 
-def report(run: Path, /, task: str | None = None, json: bool = False) -> None:
-    """Write RUN/report.html: whether it is learning, why, and what to do next.
+def report(
+    run: Path, /, task: str | None = None, out: Path | None = None, json: bool = False
+) -> None:
+    """Write a page that says whether it is learning, why, and what to do next.
 
     Args:
         run: The run's folder.
         task: The task, if the run was made in Python with functions.
+        out: The page. By default RUN/report.html.
         json: Print the verdict as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
-        from fewtries import tasks
+        from fewtries import InputError, tasks
 
+        if (path := (out or run / "report.html").expanduser()).suffix.lower() != ".html":
+            raise InputError(f"--out needs a name that ends in .html; got {path}.")
         with tasks.reopen(run, task) as job:
-            verdicts = job.report(path := run.expanduser() / "report.html")
+            verdicts = job.report(path)
         shown = next((v for v in verdicts.values() if v.findings), list(verdicts.values())[-1])
         lines = [
             shown.learning,
@@ -125,4 +132,25 @@ def report(run: Path, /, task: str | None = None, json: bool = False) -> None:
         ]
         display.result(
             {"report": str(path), **asdict(shown)}, "\n".join([*lines, f"The report is {path}."])
+        )
+
+
+def drop(run: Path, trials: tuple[int, ...], /, json: bool = False) -> None:
+    """Learn no more from some trials. Their files stay, and the others keep their numbers.
+
+    Args:
+        run: The run's folder.
+        trials: Their numbers, counting from 1.
+        json: Print the result as JSON, and nothing else, on standard output.
+    """
+    with Display(json) as display:
+        from fewtries.core import InputError
+        from fewtries.learning.run import drop_trials
+
+        if not trials:
+            raise InputError("Name the number of at least one trial, as in `fewtries drop RUN 2`.")
+        kept, dropped = drop_trials(run, trials), sorted(set(trials))
+        display.result(
+            {"dropped": dropped, "kept": kept},
+            f"Trials dropped: {', '.join(map(str, dropped))}. Trials left: {len(kept)}.",
         )

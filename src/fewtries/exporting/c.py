@@ -20,11 +20,21 @@ def as_c(program: Program) -> bytes:
         tables.append(f"static const double policy_c{len(tables)}[] = {{\n{numbers}\n}};")
         return f"policy_c{len(tables) - 1}"
 
-    low, high, rest = map(constant, (program.low, program.high, program.rest))
+    low, high = map(constant, (program.low, program.high))
+    actions = sizes[program.action]
+    guard = [
+        f"for (int i = 0; i < {sizes[0]}; i++) {{",
+        "    v0[i] = state[i];",
+        f"    if (!(v0[i] >= {low}[i] && v0[i] <= {high}[i])) {{",
+        f"        for (int j = 0; j < {actions}; j++) action[j] = (float)v{program.safe}[j];",
+        "        return;",
+        "    }",
+        "}",
+    ]
     for k, operation in enumerate(program.operations, 2):
         body += _statements(k, operation, [*map(constant, operation.constants)], sizes)
+        body += guard if k == program.safe else []
     vectors = ", ".join(f"v{k}[{n}]" for k, n in enumerate(sizes))
-    actions = sizes[program.action]
     newline = "\n"
     return f"""/* {f"{newline} * ".join(program.summary())}
  */
@@ -37,8 +47,14 @@ def as_c(program: Program) -> bytes:
 
 typedef struct {{ double held[{sizes[1]}]; }} policy_memory;
 
+#ifdef __cplusplus
+extern "C" {{
+#endif
 void policy_reset(policy_memory *memory);
 void policy_step(policy_memory *memory, const float *state, float *action);
+#ifdef __cplusplus
+}}
+#endif
 
 /* Define this to use the file as a header, where it is compiled on its own. */
 #ifndef POLICY_HEADER_ONLY
@@ -51,13 +67,6 @@ void policy_reset(policy_memory *memory) {{
 
 void policy_step(policy_memory *memory, const float *state, float *action) {{
     double {vectors};
-    for (int i = 0; i < {sizes[0]}; i++) {{
-        v0[i] = state[i];
-        if (!(v0[i] >= {low}[i] && v0[i] <= {high}[i])) {{
-            for (int j = 0; j < {actions}; j++) action[j] = (float){rest}[j];
-            return;
-        }}
-    }}
     for (int i = 0; i < {sizes[1]}; i++) v1[i] = memory->held[i];
     {f"{newline}    ".join(body)}
     for (int i = 0; i < {actions}; i++) action[i] = (float)v{program.action}[i];

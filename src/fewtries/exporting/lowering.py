@@ -23,21 +23,22 @@ def lower(controller: Controller) -> Program:
         else [(-LARGEST, LARGEST)] * len(problem.seen)
     )
     low, high = np.reshape(ends, (-1, 2)).T
-    rest, slack = np.clip(0.0, problem.action.low, problem.action.high), 1e-6 * (high - low)
+    actions, slack = len(problem.action), 1e-6 * (high - low)
     # No vector is empty, as C has no such arrays: a shot without goals ignores one number.
     low, high = (
         (np.resize(x, max(len(x), 1)) for x in (low - slack, high + slack))
         if len(low)
         else (np.array([-LARGEST]), np.array([LARGEST]))
     )
-    program = Program(problem, low, high, rest, [len(low), 1])
+    program = Program(problem, low, high, [len(low), 1])
     if isinstance(controller, Explorer):
-        efforts, steps = program.row(controller.efforts, MEMORY), len(controller.efforts)
-        more = program.clip(program.affine(-np.eye(1), MEMORY, offset=steps - 1), 0, 1)
-        program.memory = program.add("times", more, program.affine(np.eye(1), MEMORY, offset=1))
+        steps = problem.steps  # The memory counts them, and stops there.
+        efforts = program.row(np.resize(controller.efforts, (steps + 1, actions)), MEMORY)
+        program.running = program.clip(program.affine(-np.eye(1), MEMORY, offset=steps), 0, 1)
+        program.memory = program.affine(np.ones((1, 2)), MEMORY, program.running)
     elif isinstance(controller, Feedback) and not problem.seen:
         efforts = program.affine(
-            np.zeros((len(rest), 1)), MEMORY, offset=problem.action.normalise(controller()[:, None])
+            np.zeros((actions, 1)), MEMORY, offset=problem.action.normalise(controller()[:, None])
         )
     elif isinstance(controller, Feedback):
         policy = controller.policy
@@ -45,19 +46,12 @@ def lower(controller: Controller) -> Program:
         outputs = _network(program, policy.network, _encode(program, policy.encoder, seen))
         efforts = _squash(program, policy.squash, outputs)
         if policy.memory.size:
-            known, taken = np.split(np.eye(program.sizes[seen] + len(rest)), [program.sizes[seen]])
+            known, taken = np.split(np.eye(program.sizes[seen] + actions), [program.sizes[seen]])
             kept = np.pad(policy.memory.keep(known, taken), [(0, 1), (0, 0)])
             program.memory = program.affine(kept, seen, efforts, offset=np.eye(len(kept))[-1])
     else:
         raise InputError("A controller of your own is Python code, and cannot be exported.")
-    # Bounds that a float cannot hold are moved inwards to the next one that it can.
-    bounds = np.array([problem.action.low, problem.action.high])
-    near = bounds.astype(np.float32)
-    near = np.where((near - bounds) * [[1], [-1]] < 0, np.nextafter(near, near[::-1]), near)
-    program.action = program.clip(
-        program.affine(np.diag(half[:, 0]), efforts, offset=middle), *near
-    )
-    program.rest = np.clip(rest, *near)
+    program.action = program.affine(np.diag(half[:, 0]), efforts, offset=middle)
     return program
 
 

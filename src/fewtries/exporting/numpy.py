@@ -14,13 +14,15 @@ SPELLINGS = {
 
 
 def as_numpy(program: Program) -> bytes:
-    tables, body = {"LOW": program.low, "HIGH": program.high, "REST": program.rest}, []
+    tables, body = {"LOW": program.low, "HIGH": program.high}, []
     for k, (name, inputs, constants) in enumerate(program.operations, 2):
         named = {f"C{k}_{i}": constant for i, constant in enumerate(constants)}
         spelling = SPELLINGS.get(name, f"np.{name}({{all}})")
         body.append(
             f"v{k} = " + spelling.format(c=list(named), all=", ".join(f"v{i}" for i in inputs))
         )
+        if k == program.safe:
+            body += ["if not np.all((LOW <= v0) & (v0 <= HIGH)):", f"    return v{k}"]
         tables |= named
     arrays = [
         fill(
@@ -47,8 +49,6 @@ class Policy:
 
     def __call__(self, state=0.0):
         v0, v1 = np.asarray(state, float).reshape({program.sizes[0]}), self.memory
-        if not np.all((LOW <= v0) & (v0 <= HIGH)):
-            return REST.copy()
         {f"{newline}        ".join(body)}
         self.memory = v{program.memory}
         return v{program.action}

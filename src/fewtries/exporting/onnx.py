@@ -49,7 +49,7 @@ def as_onnx(program: Program) -> bytes:
         vectors.append(result)
     node(
         "Cast",
-        node("Where", sound, vectors[program.action], program.rest),
+        node("Where", sound, vectors[program.action], vectors[program.safe]),
         out="action",
         to=types.FLOAT,
     )

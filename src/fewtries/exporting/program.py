@@ -24,17 +24,20 @@ class Operation(NamedTuple):
 class Program:
     """Vector k + 2 is the result of operation k. A fresh memory is all zeros.
 
-    A state outside `low` and `high`, or with a NaN, gets the `rest` action and changes no memory.
+    A state outside `low` and `high`, or with a NaN, gets the vector `safe` as its action, and
+    changes no memory. So the operations up to that one must not read the state.
     """
 
     problem: Problem
     low: np.ndarray
     high: np.ndarray
-    rest: np.ndarray
     sizes: list[int]
     operations: list[Operation] = field(default_factory=list)
     action: int = 0
     memory: int = MEMORY
+    running: int | None = None  # for an explorer: a vector that is 1 until its steps are over
+    safe: int = 0
+    safe_words: str = ""
 
     def add(self, name: str, *inputs: int, constants: tuple = (), size: int | None = None) -> int:
         self.operations.append(
@@ -67,9 +70,12 @@ class Program:
             if problem.shot
             else f"every {problem.dt:g} s, {problem.steps} times a trial"
         )
+        explores = "It only explores, whatever the state. After its last step it gives `safe`."
         return [
             f"A controller from fewtries. Reset it before each trial, and step it {when}.",
+            *[explores] * (self.running is not None),
             f"state: {listed(problem.seen)}",
             f"action: {listed(list(problem.action.names))}",
-            "A state that is not finite, or a target out of reach, gets the action nearest zero.",
+            f"safe: {self.safe_words}",
+            "A state that is not finite, or a target out of reach, gets the action `safe`.",
         ]

@@ -3,90 +3,87 @@
 import io
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from typing import Any, TypeVar
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from fewtries.core import InputError
+from fewtries.learning.manifest import FORMAT, MANIFEST, VERSION, read_manifest
 
-FORMAT, VERSION = "fewtries run", 1
-MANIFEST, LOCK, DRAFT = "manifest.json", ".fewtries.lock", ".fewtries.draft"
-
-
-def read_manifest(directory: Path) -> dict[str, Any] | None:
-    """The manifest of the run in `directory`, or None if a new run may begin there."""
-    if not directory.exists():
-        return None
-    if not directory.is_dir():
-        raise InputError(f"{directory} is a file. A run needs a new or empty folder.")
-    if not {path.name for path in directory.iterdir()} - {LOCK, DRAFT}:
-        return None
-    try:
-        manifest = json.loads((directory / MANIFEST).read_bytes())
-    except (FileNotFoundError, ValueError):
-        manifest = None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise InputError(
-            f"{directory} holds files, but no readable {MANIFEST} of a fewtries run. Nothing was "
-            f"changed. Choose a new or empty folder."
-        )
-    if manifest.get("version") != VERSION:
-        raise InputError(
-            f"{directory} has run format {manifest.get('version')}, and this fewtries reads "
-            f"format {VERSION}. Upgrade fewtries."
-        )
-    return manifest
-
-
-def require_manifest(directory: Path) -> dict[str, Any]:
-    if not (manifest := read_manifest(directory.expanduser())):
-        raise InputError(f"There is no run in {directory}. Make one with `fewtries learn`.")
-    return manifest
+T = TypeVar("T")
+LOCK, DRAFT, CURVE = ".fewtries.lock", ".fewtries.draft", "curve.json"
+NUMBERED = re.compile(r"(trial|policy|tests)-(?!0000)(\d{4}|[1-9]\d{4,})\.npz", re.ASCII)
 
 
 class Folder:
-    """A run's directory, locked until `close`, or until this object or its process is gone."""
+    """A run's directory, locked until `close`, or until this object or its process is gone.
 
-    def __init__(self, path: Path) -> None:
+    One that is `read_only`, by choice or by its permissions, needs no lock: its files are whole.
+    """
+
+    def __init__(self, path: Path, read_only: bool = False) -> None:
         self.path = path.expanduser().resolve()
         read_manifest(self.path)  # Refuses a stranger's folder before the lock file enters it.
         self.path.mkdir(parents=True, exist_ok=True)
-        # Shared within a process, so that a notebook may open the same run again.
-        self._lock = FileLock(self.path / LOCK, timeout=0, thread_local=False, is_singleton=True)
-        self._open = True
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another process is using the run in {path}. Wait for it, stop it, or choose "
-                f"another folder."
-            ) from None
+        needed = [path for path in (self.path, self.path / LOCK) if path.exists()]
+        self.read_only = read_only or not all(os.access(path, os.W_OK) for path in needed)
+        self._lock = None
+        if not self.read_only:
+            # Shared within a process, so that a notebook may open the same run again.
+            lock = FileLock(self.path / LOCK, timeout=0, thread_local=False, is_singleton=True)
+            try:
+                lock.acquire()
+            except Timeout:
+                raise InputError(
+                    f"Another process is using the run in {path}. Wait for it, stop it, or choose "
+                    f"another folder."
+                ) from None
+            self._lock = lock
 
     def close(self) -> None:
-        if self._open:
+        if self._lock:
             self._lock.release()
-        self._open = False
+        self._lock = None
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise InputError(
+                f"{self.path} is read-only, so nothing can be stored there. Make it writable, or "
+                f"take a run over in another folder: see take_over, or --source."
+            )
+        if not self._lock:
+            raise InputError(f"The learner for {self.path} is closed. Make a new one.")
 
     def numbers(self, kind: str) -> list[int]:
         """The number of each file `kind`-0001.npz, in order."""
-        stems = [path.stem.removeprefix(f"{kind}-") for path in self.path.glob(f"{kind}-*.npz")]
-        return sorted(int(stem) for stem in stems if stem.isdecimal())
+        matches = [NUMBERED.fullmatch(name) for name in os.listdir(self.path)]
+        return sorted(int(match[2]) for match in matches if match and match[1] == kind)
 
-    def load(self, kind: str, number: int) -> dict[str, np.ndarray]:
+    def load(self, kind: str, number: int, decode: Callable[[Mapping[str, np.ndarray]], T]) -> T:
         path = self.path / _name(kind, number)
         try:
             with np.load(io.BytesIO(path.read_bytes()), allow_pickle=False) as arrays:
-                return dict(arrays)
-        except (FileNotFoundError, EOFError, ValueError, BadZipFile) as error:
-            remedy = "Restore it" if kind == "trial" else "Delete it: it can be made again"
-            raise InputError(f"{path} is missing or damaged. {remedy}.") from error
+                if arrays.zip.testzip():  # NumPy skips the checksum if a header is damaged.
+                    raise ValueError("A checksum is wrong.")
+                return decode(dict(arrays))
+        except (PermissionError, MemoryError):
+            raise
+        except Exception as error:  # A damaged archive fails in many ways.
+            remedy = (
+                f"Restore it, or go on without it by `fewtries drop RUN {number}`"
+                if kind == "trial"
+                else "Delete it: it can be made again"
+            )
+            foreign = " If the file is your own, move it out of the run's folder." * path.exists()
+            raise InputError(f"{path} is missing or damaged. {remedy}.{foreign}") from error
 
     def save(self, kind: str, number: int, arrays: Mapping[str, Any]) -> None:
-        np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
+        assert not any(np.asarray(a).dtype.hasobject for a in arrays.values()), "needs pickle"
+        np.savez(content := io.BytesIO(), **arrays)
         self._write(_name(kind, number), content.getvalue())
 
     def save_manifest(self, manifest: Mapping[str, Any]) -> None:
@@ -94,20 +91,34 @@ class Folder:
         self._write(MANIFEST, text.encode())
 
     def _write(self, name: str, content: bytes) -> None:
-        if not self._open:
-            raise InputError(f"The learner for {self.path} is closed. Make a new one.")
-        (self.path / DRAFT).unlink(missing_ok=True)
-        with (self.path / DRAFT).open("xb") as file:
+        self.check_writable()
+        write_whole(self.path / name, content, self.path / DRAFT)
+
+
+def write_whole(path: Path, content: bytes, draft: Path) -> None:
+    """Put all of `content` at `path`, or leave what is there. `draft` is a free name beside it."""
+    draft.unlink(missing_ok=True)
+    try:
+        with draft.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.replace(self.path / DRAFT, self.path / name)
-        if os.name == "posix":  # The rename must reach the disk too.
-            handle = os.open(self.path, os.O_RDONLY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":  # The rename must reach the disk too.
+        handle = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def reserved(path: Path) -> bool:
+    """Whether a run holds a file of this name there, or may come to."""
+    name = path.name.lower()  # Some file systems ignore case.
+    ours = name in (MANIFEST, LOCK, DRAFT, CURVE) or NUMBERED.fullmatch(name)
+    return bool(ours) and path.with_name(MANIFEST).exists()
 
 
 def _name(kind: str, number: int) -> str:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtries.core import Problem, Trial
+from fewtries.core import InputError, Problem, Trial
+from fewtries.core.problem import NamedCost
+from fewtries.learning.entries import Entry
 from fewtries.learning.kinds import Kind
-from fewtries.learning.run import Entry
+from fewtries.learning.run import Run
 
 logger = logging.getLogger("fewtries")
 
@@ -49,6 +51,17 @@ def extremes(costs: Sequence[np.ndarray], ceiling: float) -> tuple[float, float]
     known = np.concatenate([[], *costs])
     known = known[np.isfinite(known)] if np.isfinite(known).any() else np.zeros(1)
     return known.min(), ceiling if np.isfinite(ceiling) else known.max()
+
+
+def check_costs(kind: Kind, run: Run) -> None:
+    """Refuse, and close, a run whose stored costs are not those of this cost function."""
+    for entry in () if isinstance(kind.problem.cost, NamedCost) else run.entries.values():
+        if not np.allclose(kind.costs(entry.trial), entry.costs, 1e-6, 1e-12, True):
+            run.close()
+            raise InputError(
+                "The cost has changed: it scores the run's trials differently now. Restore it, or "
+                "take the run over in another folder: see take_over."
+            )
 
 
 def record(kind: Kind, number: int, entry: Entry, best: float, worst: float) -> Record:

@@ -2,23 +2,23 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial, count
-from fewtries.core.problem import NamedCost
 from fewtries.learning import outlook
-from fewtries.learning.folder import require_manifest
-from fewtries.learning.history import Record, extremes, mean_cost, record, warn
+from fewtries.learning.entries import Entry, Solution
+from fewtries.learning.history import Record, check_costs, extremes, mean_cost, record, warn
 from fewtries.learning.kinds import kind_of
+from fewtries.learning.origins import function_digests
 from fewtries.learning.recipes import Recipe, numerics
 from fewtries.learning.records import Unstored, describe
-from fewtries.learning.run import Entry, Run, Solution
+from fewtries.learning.repeats import news
+from fewtries.learning.run import Run
+from fewtries.learning.systems import System, try_once
 from fewtries.policies import Controller, Explorer, Feedback, Guarded
 from fewtries.search import SEARCHES, Forecast
 
@@ -26,15 +26,6 @@ logger = logging.getLogger("fewtries")
 
 EXPLORE, SEARCH, FORECAST, SYSTEM = range(4)
 """Independent random streams."""
-
-
-class System(Protocol):
-    """Anything that can try a controller. A `reseed(seed)` method is called before each trial.
-
-    An exception from `run` may hold the part that was run as its `trial`, which is then kept.
-    """
-
-    def run(self, controller: Controller) -> Trial: ...
 
 
 class Learner:
@@ -62,26 +53,16 @@ class Learner:
         self.recipe = Recipe.of(recipe)
         self._kind = kind_of(problem, self.recipe)
         self._cost = self._kind.cost
-        self._fitted: tuple[tuple[int, ...], Any] | None = None
+        self._fitted: tuple[Any, Any] | None = None
         self._explore, self._initial = (
             c if c is None or isinstance(c, Explorer) else Guarded(problem, c)
             for c in (explore, initial)
         )
-        settings = {
-            **describe(problem),
-            "seed": self.seed,
-            "recipe": self.recipe.describe(),
-            "task": task,
-        }
-        self._run = Run(None if directory is None else Path(directory), settings)
-        # The only way to tell that a function has changed.
-        for entry in self._run.entries if not isinstance(problem.cost, NamedCost) else ():
-            if not np.allclose(self._kind.costs(entry.trial), entry.costs, 1e-6, 1e-12, True):
-                self.close()
-                raise InputError(
-                    f"The cost has changed: it scores the trials in {directory} differently now. "
-                    f"Restore it, or choose another folder."
-                )
+        settings = {**describe(problem), "seed": self.seed, "recipe": self.recipe.describe()}
+        settings |= {"task": task, "explore": explore is not None}
+        functions = function_digests(problem, self.recipe)
+        self._run = Run(None if directory is None else Path(directory), settings, functions)
+        check_costs(self._kind, self._run)
 
     def ask(self) -> Controller:
         """The controller to try next: a random one at first, then the best that the model knows."""
@@ -89,31 +70,31 @@ class Learner:
             return self.controller()
         if self._explore:
             self._explore.reset()
+        elif self._run.manifest.get("explore"):
+            raise InputError(
+                "This run explores by a controller of your own, which is not stored. Open it in "
+                "Python with `explore`, or tell it a trial. A random one needs a new run."
+            )
         return self._explore or Explorer.random(self.problem, self._rng(EXPLORE))
 
     def tell(self, trial: Trial) -> Record:
         """Add a trial."""
         self.problem.check(trial)
-        solution = self._solution()
-        entry = Entry(trial, self._kind.costs(trial), solution and solution.forecast)
-        self._run.add_trial(entry)
-        told = record(self._kind, len(self._run.entries), entry, *self._extremes())
-        warn(self.problem, told)
-        return told
+        return self._store(None, trial)
 
     def tell_new(self, trials: Sequence[Trial]) -> list[Record]:
-        """Add those of `trials` that the run has never held. If one is refused, none is added."""
+        """Add those of `trials` that the run has never held. If one is refused, none is added.
+
+        One that has grown, or is now known to have failed, takes the place of the one that is held.
+        """
         for trial in trials:
             self.problem.check(trial)
+        return [self._store(number, trial) for number, trial in news(self._run, trials)]
 
-        def known(trial: Trial) -> bool:
-            return any(replace(e.trial, failed=trial.failed) == trial for e in self._run.entries)
-
-        return [self.tell(trial) for trial in trials if not known(trial)]
-
-    def controller(self) -> Feedback:
-        """The best policy given all trials."""
-        return Feedback(self.problem, self._solve().policy)
+    def controller(self, policy: int | None = None) -> Feedback:
+        """The best policy given all trials, or the stored one of this number: see `policies`."""
+        solution = self._solve() if policy is None else self._run.chosen(policy)
+        return Feedback(self.problem, solution.policy)
 
     def learn(
         self,
@@ -130,18 +111,11 @@ class Learner:
         if not callable(getattr(system, "run", None)):
             raise InputError("A system needs a method run(controller) that returns a Trial.")
         for _ in range(len(self._run.kept), count(trials, "trials")):
+            self._run.check_writable()
             controller = self.ask()
             if before and (solution := self._solution()):
                 before(solution.forecast)
-            if reseed := getattr(system, "reseed", None):
-                reseed(int(self._rng(SYSTEM).integers(2**31)))
-            try:
-                trial = system.run(controller)
-            except BaseException as error:
-                if isinstance(part := getattr(error, "trial", None), Trial):
-                    self.tell(part)
-                raise
-            told = self.tell(trial)
+            told = try_once(system, controller, self._rng(SYSTEM), self.tell)
             if callback:
                 callback(told)
         return self.controller()
@@ -162,18 +136,12 @@ class Learner:
 
     def drop(self, number: int) -> None:
         """Learn no more from the trial of this number, counting from 1. Its file stays."""
-        if count(number, "A trial's number") not in self._run.kept:
-            raise InputError(f"There is no trial {number}. Valid numbers: {list(self._run.kept)}.")
-        self._run.drop(int(number))
+        self._run.drop(number)
 
     def take_over(self, source: "Learner | str | PathLike[str]") -> Self:
         """Begin from the trials and the policy of another learner, or of the run in a folder."""
-        if isinstance(source, Learner):
-            self._run.take_over(source._run, self._kind.costs)
-            return self
-        require_manifest(Path(source))
-        with closing(Run(Path(source), {})) as run:
-            self._run.take_over(run, self._kind.costs)
+        run = source._run if isinstance(source, Learner) else Run.read(Path(source))
+        self._run.take_over(run, self._kind.costs)
         return self
 
     def score(self, trial: Trial) -> float:
@@ -182,14 +150,19 @@ class Learner:
         costs = self._kind.costs(trial)
         return mean_cost(self.problem, trial, costs, self._extremes(costs)[1])
 
-    def keep_tests(self, trials: Sequence[Trial]) -> None:
-        """Store trials of `controller()` for the report alone, in place of earlier ones."""
-        self._solve()
-        self._run.keep_tests(trials)
+    def keep_tests(self, trials: Sequence[Trial], policy: int | None = None) -> None:
+        """Store trials of `controller(policy)` for the report alone, in place of earlier ones."""
+        self.controller(policy)
+        self._run.keep_tests(trials, policy)
+
+    @property
+    def policies(self) -> dict[int, tuple[int, ...]]:
+        """From each stored policy's number to the numbers of the trials behind it."""
+        return {number: solution.trials for number, solution in self._run.own.items()}
 
     @property
     def tests(self) -> list[Trial]:
-        return self._run.tests if self._solution() else []
+        return self._run.tests
 
     @property
     def trials(self) -> list[Trial]:
@@ -200,9 +173,7 @@ class Learner:
     def history(self) -> list[Record]:
         """How each of `trials` went."""
         best, worst = self._extremes()
-        return [
-            record(self._kind, n, self._run.entries[n - 1], best, worst) for n in self._run.kept
-        ]
+        return [record(self._kind, n, self._run.entries[n], best, worst) for n in self._run.kept]
 
     @property
     def forecast(self) -> Forecast:
@@ -217,7 +188,7 @@ class Learner:
     @property
     def step_costs(self) -> list[np.ndarray]:
         """For each of `trials`, the cost of each step."""
-        return [self._run.entries[number - 1].costs for number in self._run.kept]
+        return [self._run.entries[number].costs for number in self._run.kept]
 
     @property
     def last_controller(self) -> Feedback | None:
@@ -226,7 +197,7 @@ class Learner:
 
     def controller_of(self, number: int) -> Feedback | None:
         """The learned controller that was on offer when the trial of this number was told."""
-        forecast = self._run.entries[number - 1].forecast
+        forecast = self._run.entries[number].forecast
         found = [s.policy for s in self._run.solutions.values() if s.forecast == forecast]
         return Feedback(self.problem, found[-1]) if found else None
 
@@ -256,9 +227,15 @@ class Learner:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _store(self, number: int | None, trial: Trial) -> Record:
+        earlier = self._run.entries[number] if number else self._solution()
+        entry = Entry(trial, self._kind.costs(trial), earlier and earlier.forecast)
+        told = record(self._kind, self._run.add_trial(entry, number), entry, *self._extremes())
+        warn(self.problem, told)
+        return told
+
     def _solution(self) -> Solution | None:
-        latest = self._run.latest
-        return latest if latest and latest.trials == self._run.kept else None
+        return self._run.solutions.get(self._run.current or 0)
 
     def _solve(self) -> Solution:
         if solution := self._solution():
@@ -286,13 +263,13 @@ class Learner:
     @property
     def model(self) -> Any:
         """The fit to all trials: a `dynamics.Dynamics`, or for one shot a `dynamics.Shots`."""
-        if self._fitted is None or self._fitted[0] != self._run.kept:
+        if self._fitted is None or self._fitted[0] != self._run.origin:
             if not self.informed:
                 raise InputError(
                     "There is nothing to learn from yet: no trial has a step with all its "
                     "readings. Run the controller from ask(), and tell() its trial."
                 )
-            self._fitted = self._run.kept, self._kind.fit(self.trials)
+            self._fitted = self._run.origin, self._kind.fit(self.trials)
         return self._fitted[1]
 
     def _extremes(self, *more: np.ndarray) -> tuple[float, float]:
@@ -300,7 +277,7 @@ class Learner:
 
     def _rng(self, stream: int) -> np.random.Generator:
         """Set by the seed and the trial's number alone, so a resumed run equals an unbroken one."""
-        return np.random.default_rng([self.seed, len(self._run.entries), stream])
+        return np.random.default_rng([self.seed, self._run.count, stream])
 
 
 def learn(

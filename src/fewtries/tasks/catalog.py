@@ -9,7 +9,7 @@ from typing import Any
 
 from fewtries.core import InputError, lookup
 from fewtries.learning import Recipe
-from fewtries.learning.folder import require_manifest
+from fewtries.learning.manifest import intact, require_manifest
 from fewtries.learning.records import problem_of
 from fewtries.tasks import (
     ball_beam,
@@ -58,19 +58,17 @@ def load(task: str | PathLike[str]) -> Any:
 def reopen(directory: str | PathLike[str], task: str | None = None) -> Job:
     """A stored run with its task: the one it names, unless `task` is given."""
     manifest = require_manifest(directory := Path(directory))
-    if "sweep" in manifest:
-        raise InputError(f"{directory} holds a sweep. Name one of the runs inside it.")
     source, recipe = manifest["task"], manifest["recipe"]
-    if task:
-        loaded = load(task)
-    elif isinstance(source, dict) and source.keys() & {"name", "toml"}:
-        loaded = _restore(source)
-    else:
-        refusal = f"The run in {directory} names no task. Pass its task with --task."
-        loaded = Task(problem_of(manifest), partial(refuse, refusal), lambda *_: False)
     if isinstance(recipe, dict) and "function" in recipe.values():
         raise InputError(f"The run in {directory} has functions in its recipe. Open it in Python.")
-    recipe = recipe if isinstance(recipe, str) else Recipe(**recipe)
+    loaded = load(task) if task else None
+    with intact(directory):
+        if not loaded and isinstance(source, dict) and source.keys() & {"name", "toml"}:
+            loaded = _restore(source)
+        elif not loaded:
+            refusal = f"The run in {directory} names no task. Pass its task with --task."
+            loaded = Task(problem_of(manifest), partial(refuse, refusal), lambda *_: False)
+        recipe = recipe if isinstance(recipe, str) else Recipe(**recipe)
     return Job(loaded, manifest["seed"], directory, recipe)
 
 

@@ -48,24 +48,29 @@ def evaluate(
 
 
 def examine(
-    job: Job, trials: int, seed: int = 0, video: str | PathLike[str] | None = None
+    job: Job,
+    trials: int,
+    seed: int = 0,
+    video: str | PathLike[str] | None = None,
+    policy: int | None = None,
 ) -> dict[str, Any]:
     """Test each stage `trials` times, keep the tests for the report, and give the means.
 
     A course's result also has each of its `stages`. The `video` shows the first few tests.
+    `policy` is the number of a stored policy, to test in place of the final one.
     """
-    results = {}
+    results, stages = {}, job.stages if policy is None else {"": job.plain}
     with recording(Path(video), RATE) if video else nullcontext() as add:
-        for name, task in job.stages.items():
+        for name, task in stages.items():
             learner, system, tests = job.learner(name), job.system(name), []
             if add and not getattr(system, "film", None):
                 raise InputError("This task's system has no pictures. Leave --video out.")
-            for trial in tries(task, learner.controller(), system, trials, seed):
+            for trial in tries(task, learner.controller(policy), system, trials, seed):
                 tests.append(trial)
                 if add and len(tests) <= max(FILMED // len(job.stages), 1):
                     for picture in system.film(RATE):  # pyright: ignore[reportAttributeAccessIssue]
                         add(picture)
-            learner.keep_tests(tests)
+            learner.keep_tests(tests, policy)
             results[name] = summary(learner, tests)
     rows = list(results.values())
     means = {key: float(np.mean([row[key] for row in rows])) for key in rows[0]}

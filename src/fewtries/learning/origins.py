@@ -1,0 +1,71 @@
+"""What a policy was made from, as digests: trials, settings and functions."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import jax
+import numpy as np
+
+from fewtries.core import Problem, Trial
+from fewtries.core.problem import NamedCost
+from fewtries.learning.recipes import Recipe, numerics
+
+_traced: dict[tuple, tuple[Any, str]] = {}
+"""Each function that this process has met, kept so that its id stays its own, and its digest."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    trials: Mapping[int, str]  # by number
+    settings: str
+    functions: Mapping[str, str]  # by role, such as "cost"; only those that are known
+
+    def within(self, other: "Origin") -> bool:
+        """Whether `other` has these settings, and all of these trials."""
+        return self.settings == other.settings and self.trials.items() <= other.trials.items()
+
+    def changed(self, other: "Origin") -> list[str]:
+        """The functions that are known to differ."""
+        known = self.functions.keys() & other.functions.keys()
+        return sorted(role for role in known if self.functions[role] != other.functions[role])
+
+
+def trial_digest(trial: Trial) -> str:
+    tables = [table.astype("<f8").tobytes() for table in (trial.states, trial.actions)]
+    return sha256(b"".join([*tables, bytes([trial.failed])])).hexdigest()
+
+
+def settings_digest(settings: Mapping[str, Any]) -> str:
+    return sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def function_digests(problem: Problem, recipe: Recipe) -> dict[str, str]:
+    """Each function is known by the program that JAX makes of it, with all the numbers that it
+    reads. So a change shows even if it matters only where no trial has been."""
+    step = len(problem.state), len(problem.action)
+    functions = {
+        "cost": (None if isinstance(problem.cost, NamedCost) else problem.cost, step),
+        "basis": (recipe.basis, step),
+        "nominal": (recipe.nominal, step),
+        "launch": (problem.shot and problem.shot.launch, (len(problem.goals), step[1])),
+    }
+    return {role: _digest(f, sizes) for role, (f, sizes) in functions.items() if f is not None}
+
+
+def _digest(function: Callable, sizes: tuple[int, int]) -> str:
+    def program(*arguments: Any) -> Any:  # A new function, so that JAX traces it anew.
+        result = function(*arguments)
+        return dict(result) if isinstance(result, Mapping) else result
+
+    with numerics():
+        lowered = jax.jit(program, keep_unused=True).lower(*map(np.zeros, sizes))
+    digest = sha256(f"{lowered.out_tree}{lowered.as_text()}".encode()).hexdigest()
+    owner = getattr(function, "__self__", function)
+    key = id(owner), getattr(function, "__name__", ""), sizes
+    if key in _traced and _traced[key][1] != digest:
+        jax.clear_caches()  # It reads a variable that has changed. Compiled, it has the old value.
+    _traced[key] = owner, digest
+    return digest
