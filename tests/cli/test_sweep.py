@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 from commands import COMMAND, HEATER, fewtries
 
 import fewtries as ft
+from fewtries.tasks import workers
 
 SWEEP = ["sweep", HEATER, "--seeds", "3-6", "--trials", "2", "--tests", "3", "--json"]
 
@@ -97,6 +99,55 @@ def test_settings_are_crossed_and_a_failing_or_dying_run_stops_no_other(tmp_path
     assert [failure["error"] for failure in result["failed"]] == [
         "OSError: the heater is unplugged"
     ] * 2
+
+
+def test_a_run_is_made_again_if_its_system_has_changed_or_its_curve_is_damaged(
+    tmp_path, monkeypatch
+):
+    def here(work, inputs, jobs):
+        made.append(len(inputs))
+        for i in range(len(inputs)):
+            yield i, ({"success": [0], "cost": [len(made)]}, {"manifest.json": b"{}"})
+
+    def cost():
+        task = ft.tasks.load(tmp_path / HEATER.name)
+        return ft.tasks.sweep(task, [0], 1, 1, directory=tmp_path / "sweep")["cost_by_trial"][0]
+
+    made = []
+    monkeypatch.setattr(workers, "local", here)
+    shutil.copy(HEATER, tmp_path)
+    system = Path(shutil.copy(HEATER.with_suffix(".py"), tmp_path))
+    assert [cost(), cost()] == [1, 1]
+    system.write_text(system.read_text().replace("4200", "420000"))
+    assert [cost(), cost()] == [3, 3]
+    for text in ("", "[]", '{"success": [1]}'):
+        (tmp_path / "sweep/base/seed-0/curve.json").write_text(text)
+        assert cost() == len(made)
+    assert made == [1, 0, 1, 0, 1, 1, 1]
+    assert len(list(tmp_path.glob("sweep/base/seed-0.old-*/manifest.json"))) == 4
+
+
+def test_a_busy_worker_ends_with_its_killed_sweep():
+    code = (
+        "import time; from fewtries.tasks import workers\n"
+        "list(workers.local(lambda: print(flush=True) or time.sleep(100), [()], 1))"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.kill()
+        process.communicate(timeout=90)  # The worker holds this pipe for as long as it lives.
+
+
+def test_a_cluster_without_workers_is_named(monkeypatch, caplog):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(workers, "PATIENCE", 0)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        pytest.raises(ft.InputError, match=r"no workers\. Start some with `dask worker"),
+    ):
+        list(workers.remote(abs, [(1,)], cluster.scheduler_address))
+    assert "has no workers. Waiting" in caplog.text
 
 
 def test_a_worker_compiles_once_for_all_its_seeds():

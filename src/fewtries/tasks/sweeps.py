@@ -1,33 +1,36 @@
 """Learning curves over seeds and settings."""
 
+import itertools
 import json
 import logging
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import fields, replace
 from functools import cache
-from itertools import product
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
+import cloudpickle
 import numpy as np
 
 from fewtries.core import InputError, check_names, count
 from fewtries.learning import Recipe, Record
+from fewtries.learning.folder import CURVE
 from fewtries.learning.run import Run
 from fewtries.tasks import workers
 from fewtries.tasks.evaluation import evaluate
 from fewtries.tasks.job import Job
+from fewtries.tasks.stamps import stamp
 from fewtries.tasks.task import Course, Task
+
+logger = logging.getLogger("fewtries.runs")
 
 SOLVED = 0.9
 """A seed is solved when this share of its test trials succeed."""
-
-CURVE = "curve.json"
 
 
 def sweep(
@@ -47,10 +50,9 @@ def sweep(
     Entry k of each list describes the policy after k + 1 trials. `vary` maps "recipe", or fields of
     `Recipe`, to values: each combination is one of the `settings`, and the first also stands at the
     top. `callback` gets each finished seed and its success rates. Finished runs are kept in
-    `directory`, and not made again. They run on `jobs` processes, or on a Dask `scheduler`.
+    `directory`, and made again only if the task's code has changed. They run on `jobs` processes,
+    or on a Dask `scheduler`.
     """
-    import cloudpickle
-
     seeds, settings = [count(s, "seed", least=0) for s in seeds], _settings(recipe, vary or {})
     directory = None if directory is None else Path(directory).expanduser()
     count(len(seeds), "The number of seeds")
@@ -63,37 +65,43 @@ def sweep(
                 raise InputError("This task sets its own kind of policy. Vary something else.")
             [job.learner(name) for name in job.stages]
     packed = {name: cloudpickle.dumps((task, parts)) for name, parts in settings.items()}
+    stamps = {name: stamp((task, parts)) for name, parts in settings.items()}
     plan = {
         "sweep": task.source,
         "trials": trials,
         "tests": tests,
         "recipe": Recipe.of(recipe).describe(),
     }
-    with closing(Run(directory, plan)):
-        curves, failed, runs = {}, [], list(product(settings, seeds))
+    with ExitStack() as stack:
+        folder = stack.enter_context(closing(Run(directory, plan)))
+        curves, failed, runs = {}, [], list(itertools.product(settings, seeds))
         places = {
             run: directory / quote(run[0], "=+,") / f"seed-{run[1]}" for run in runs if directory
         }
         for run, place in places.items():
-            if place.exists():
-                curves[run] = json.loads((place / CURVE).read_bytes())
-        left = [run for run in runs if run not in curves]
+            if curve := _stored(place, stamps[run[0]], trials):
+                curves[run] = curve
+            elif place.exists():
+                logger.warning("%s is damaged, or of other code. It is made again.", place)
+        if left := [run for run in runs if run not in curves]:
+            folder.check_writable()
         inputs = [(packed[name], seed, *sizes) for name, seed in left]
         done = (
             workers.remote(_work, inputs, scheduler)
             if scheduler
             else workers.local(_work, inputs, jobs)
         )
-        for index, files in done:
+        for index, outcome in stack.enter_context(closing(done)):
             name, seed = run = left[index]
-            if isinstance(files, BaseException):
+            if isinstance(outcome, BaseException):
                 failed.append(
-                    {"setting": name, "seed": seed, "error": f"{type(files).__name__}: {files}"}
+                    {"setting": name, "seed": seed, "error": f"{type(outcome).__name__}: {outcome}"}
                 )
                 continue
+            curves[run], files = outcome
             if directory:
-                _store(places[run], files)
-            curves[run] = json.loads(files[CURVE])
+                curve = json.dumps({**curves[run], "stamp": stamps[name]})
+                _store(places[run], {**files, CURVE: curve.encode()})
             if callback:
                 callback(seed, curves[run]["success"])
     if not curves:
@@ -111,7 +119,7 @@ def _settings(recipe: str | Recipe, vary: Mapping[str, Sequence[Any]]) -> dict[s
     plain = [field.name for field in fields(Recipe) if isinstance(field.default, str | int)]
     check_names(vary, ["recipe", *plain], "setting")
     settings = {}
-    for values in product(*vary.values()):
+    for values in itertools.product(*vary.values()):
         changes = dict(zip(vary, values, strict=True))
         name = ",".join(f"{key}={value}" for key, value in changes.items()) or "base"
         settings[name] = replace(Recipe.of(changes.pop("recipe", recipe)), **changes)
@@ -121,14 +129,12 @@ def _settings(recipe: str | Recipe, vary: Mapping[str, Sequence[Any]]) -> dict[s
 @cache
 def _unpacked(packed: bytes) -> tuple[Task | Course, Recipe]:
     """Once for each worker: a new copy of a task's functions would be compiled anew."""
-    import cloudpickle
-
     logging.getLogger("fewtries").setLevel(logging.ERROR)  # Single trials warn of little here.
     return cloudpickle.loads(packed)
 
 
-def _work(packed: bytes, seed: int, trials: int, tests: int) -> dict[str, bytes]:
-    """One run, as its files. A worker may share no disk with the sweep."""
+def _work(packed: bytes, seed: int, trials: int, tests: int) -> tuple[dict, dict[str, bytes]]:
+    """One run's curve and its files. A worker may share no disk with the sweep."""
     (task, recipe), curve, latest = _unpacked(packed), {"success": [], "cost": []}, {}
     with TemporaryDirectory() as name, Job(task, seed, Path(name), recipe) as job:
 
@@ -144,16 +150,29 @@ def _work(packed: bytes, seed: int, trials: int, tests: int) -> dict[str, bytes]
         job.learn(trials, test)
         paths = [path for path in Path(name).rglob("[!.]*") if path.is_file()]
         files = {path.relative_to(name).as_posix(): path.read_bytes() for path in paths}
-    return {**files, CURVE: json.dumps(curve).encode()}
+    return curve, files
+
+
+def _stored(place: Path, wanted: str, trials: int) -> dict[str, list[float]] | None:
+    """The curve of the run at `place`, if it is whole and has the `wanted` stamp."""
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        stored = json.loads((place / CURVE).read_bytes())
+        curve = {key: [*map(float, stored[key])] for key in ("success", "cost")}
+        if stored["stamp"] == wanted and {*map(len, curve.values())} == {trials}:
+            return curve
+    return None
 
 
 def _store(place: Path, files: Mapping[str, bytes]) -> None:
-    """All of a run or none of it."""
+    """All of a run or none of it. One that was there is moved aside."""
     draft = place.with_name(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     for name, content in files.items():
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).write_bytes(content)
+    if place.exists():
+        asides = (place.with_name(f"{place.name}.old-{n}") for n in itertools.count(1))
+        place.rename(next(aside for aside in asides if not aside.exists()))
     draft.rename(place)
 
 
