@@ -14,17 +14,18 @@ def with_safe_action(program: Program, safe: Any = None) -> Program:
 
     By default each action is zero where its bounds allow that. Any other, such as a position
     servo's, holds its last value, and is in the middle of its bounds until it has one. A shot has
-    nothing to hold, and gets the action nearest to zero.
+    nothing to hold, and gets the action nearest to zero. With "hold", all actions hold.
     """
     space, size = program.problem.action, program.sizes[MEMORY]
     low, high = _float_bounds(space)
     first, holds = np.clip(0.0, space.low, space.high), np.zeros(len(space), bool)
-    if safe is not None:
+    if isinstance(safe, str) and safe == "hold":
+        holds = ~holds
+    elif safe is not None:
         first = _checked(space, safe)
     elif not program.problem.shot:
         holds = first != 0
-        first = np.where(holds, space.box[0][:, 0], 0)
-    first, same = np.clip(first, low, high), np.eye(len(space))
+    first, same = np.clip(np.where(holds, space.box[0][:, 0], first), low, high), np.eye(len(space))
     words = [
         f"held ({value:g} at first)" if hold else f"{value:g}"
         for value, hold in zip(first, holds, strict=True)
