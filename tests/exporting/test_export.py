@@ -135,6 +135,13 @@ def test_a_bad_state_and_an_explorers_end_get_the_safe_action(format, safe, tmp_
         assert step(good).tolist() == (safe or [action[0], 0, 0])
 
 
+def test_every_action_can_be_told_to_hold(tmp_path):
+    ft.export(ft.Learner(ARM).ask(), path := tmp_path / "policy.py", "numpy", safe="hold")
+    step = RUNNERS["numpy"](path, 3)
+    assert step([np.nan, 0]).tolist() == [1500, 0, 2.5]
+    assert step([0, 0]).tolist() == step([np.nan, 0]).tolist()
+
+
 @pytest.mark.skipif(not which("g++"), reason="there is no C++ compiler")
 def test_a_program_in_cpp_links_to_the_c_file(tmp_path):
     ft.export(ft.Learner(PUCK).ask(), tmp_path / "policy.c")

@@ -29,8 +29,8 @@ def ask(
         seed: Of a new run. By default 0.
         format: c, onnx or numpy.
         out: The file. By default RUN/policy.c, .onnx or .py.
-        safe: The action for a state that is not finite: a number for each, or NAME=VALUE. By
-            default zero, and where that is out of bounds the last action.
+        safe: The action for a state that is not finite: a number for each, NAME=VALUE, or hold.
+            By default zero, and where that is out of bounds the last action.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
@@ -74,8 +74,8 @@ def export(
         out: The file. By default RUN/policy.c, .onnx or .py.
         task: The task, if the run was made in Python with functions.
         policy: The number of a stored policy, as in policy-0002.npz. By default the final one.
-        safe: The action for a state that is not finite: a number for each, or NAME=VALUE. By
-            default zero, and where that is out of bounds the last action.
+        safe: The action for a state that is not finite: a number for each, NAME=VALUE, or hold.
+            By default zero, and where that is out of bounds the last action.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:

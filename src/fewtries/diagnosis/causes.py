@@ -45,7 +45,10 @@ def _in_model(learner: Learner) -> Finding | None:
             "then on."
         )
         return Finding(
-            "changed", cause, "Drop the earlier trials with `learner.drop`, or restore the system."
+            "changed",
+            cause,
+            "Drop the earlier trials with `fewtries drop` or `learner.drop`, or restore the "
+            "system.",
         )
     if gains["hidden"][0] > GAIN:
         cause = (
@@ -63,7 +66,7 @@ def _in_model(learner: Learner) -> Finding | None:
 def _bad_log(words: str) -> Finding:
     remedy = (
         "Mend the log: each row holds a state and the action that answered it. Then drop that "
-        "trial, and tell it again."
+        "trial with `fewtries drop` or `learner.drop`, and tell it again."
     )
     return Finding("log", f"The action column does not fit: {words}.", remedy)
 

@@ -23,8 +23,8 @@ def export(
     """Write a learned or an exploring controller, with its filter, its memory and its bounds.
 
     It gives the `safe` action for a state that is not finite, and an explorer also after its last
-    step. By default that is zero, and where zero is out of bounds the last action. If the export
-    fails, the file at `path` stays as it was.
+    step. By default that is zero, and where zero is out of bounds the last action. With "hold",
+    it is always the last action. If the export fails, the file at `path` stays as it was.
     """
     content = lookup(FORMATS, format, "format")[0](with_safe_action(lower(controller), safe))
     path = Path(path).expanduser()

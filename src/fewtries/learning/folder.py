@@ -73,13 +73,13 @@ class Folder:
         except (PermissionError, MemoryError):
             raise
         except Exception as error:  # A damaged archive fails in many ways.
+            foreign = "If the file is your own, move it out of the run's folder. " * path.exists()
             remedy = (
-                f"Restore it, or go on without it by `fewtries drop RUN {number}`"
+                f"{foreign}Restore the trial, or go on without it: `fewtries drop RUN {number}`."
                 if kind == "trial"
-                else "Delete it: it can be made again"
+                else f"Delete it: it can be made again. {foreign}"
             )
-            foreign = " If the file is your own, move it out of the run's folder." * path.exists()
-            raise InputError(f"{path} is missing or damaged. {remedy}.{foreign}") from error
+            raise InputError(f"{path} is missing or damaged. {remedy.strip()}") from error
 
     def save(self, kind: str, number: int, arrays: Mapping[str, Any]) -> None:
         assert not any(np.asarray(a).dtype.hasobject for a in arrays.values()), "needs pickle"
