@@ -1,6 +1,6 @@
 """Lab rigs with the troubles of real ones, on which the defaults are tuned.
 
-Each has a hidden state `load`, zero unless a benchmark sets it through `Rig.disturb`.
+Each has a hidden state `load`, constant unless a benchmark changes it through `Rig.disturb`.
 """
 
 from collections.abc import Callable

@@ -22,7 +22,7 @@ PROBLEM = Problem(
     state=Space(["x", "theta"], angles=["theta"], low={"x": -0.4}, high={"x": 0.4}),
     action=Space(["voltage"], low=-6, high=6),
     dt=0.02,
-    duration=5.0,
+    duration=6.0,
     cost=Saturating(TARGET, width={"x": 0.3, "theta": 1.0}),
 )
 
