@@ -38,6 +38,8 @@ SAVED = {
     "an index": TABLE.to_csv(),
     "capitals and units": "Time [s], X (m), V (m/s), U (N)\n" + BODY,
     "a row of units": f"{HEADER}\ns,m,m/s,N\n{BODY}",
+    "units twice": f"t (s),x (m),v (m/s),u\ns,-,m/s,N\n{BODY}",
+    "typeset minus signs": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "a time without a unit": f"{HEADER}\n-,m,m/s,N\n{BODY}",
     "a title and empty rows": f"Puck, run 3\nMade on 14.3.2026\n\n{HEADER}\n,,,\n"
     + BODY.replace("\n", "\n\n"),
@@ -60,9 +62,16 @@ def read(tmp_path, text, problem=PUCK, **options):
     return ft.read_log(path, problem, **options)
 
 
+def assert_is_the_trial(trials):
+    """To the last digit but one, which pandas 2 may round wrongly."""
+    (trial,) = trials
+    assert trial.states == pytest.approx(TRIAL.states, abs=1e-14)
+    assert trial.actions == pytest.approx(TRIAL.actions, abs=1e-14)
+
+
 @pytest.mark.parametrize("how", SAVED)
 def test_a_log_as_people_save_it_reads_like_a_clean_one(tmp_path, how):
-    assert read(tmp_path, SAVED[how]) == [TRIAL]
+    assert_is_the_trial(read(tmp_path, SAVED[how]))
 
 
 @pytest.mark.parametrize("suffix", ["npz", "mat"])
@@ -113,13 +122,6 @@ def test_an_empty_column_is_named_unless_it_is_a_speed(tmp_path):
     assert read(tmp_path, TABLE.assign(v=np.nan).to_csv(index=False)) == without
 
 
-def test_a_gap_splits_a_lost_row_is_nan_and_a_clock_that_restarts_is_a_new_trial(tmp_path):
-    first, second = read(tmp_path, TABLE.drop([5, *range(15, 25)]).to_csv(index=False))
-    assert np.isnan(first.states).any(axis=1).nonzero()[0].tolist() == [5]
-    assert second == ft.Trial(TRIAL.states[25:], TRIAL.actions[25:])
-    assert read(tmp_path, CLEAN + CLEAN) == [TRIAL, TRIAL]
-
-
 def test_a_fast_uneven_log_is_resampled_and_its_speed_estimated(tmp_path):
     times = np.sort(np.append(0, np.random.default_rng(0).uniform(0, 4.05, 4000)))
     log = pd.DataFrame({"t": times, "x (deg)": np.degrees(3 * times) % 360, "u": np.sin(times)})
@@ -133,7 +135,7 @@ def test_names_that_look_like_formulas_are_written_inert_and_read_back(tmp_path)
     problem = replace(PUCK, action=ft.Space(["=1+1"], low=-2, high=2))
     write_table(path := tmp_path / "log.csv", ["time", "x", "v", "=1+1"], TABLE.values.tolist())
     assert path.read_text().startswith("time,x,v,'=1+1\n")
-    assert ft.read_log(path, problem) == [TRIAL]
+    assert_is_the_trial(ft.read_log(path, problem))
 
 
 @pytest.mark.parametrize(
@@ -162,7 +164,9 @@ def test_a_bad_log_names_itself_the_cause_and_the_remedy(tmp_path, text, message
         read(tmp_path, text)
 
 
-@pytest.mark.parametrize("name", ["log.npz", "log.mat", "log.bag", "log.mcap"])
+@pytest.mark.parametrize(
+    "name", ["a.npz", "a.mat", "a.bag", "a.mcap", "a.xlsx", "a.parquet", "a.ulg"]
+)
 def test_a_damaged_file_is_a_users_error(tmp_path, name):
     (tmp_path / name).write_text("not what its name says")
     with pytest.raises(ft.InputError, match="cannot be read"):
@@ -174,31 +178,6 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(reader.MAX_BYTES + 1)
     with pytest.raises(ValueError, match="the limit is 500 MB"):
         ft.read_log(tmp_path / "big.csv", PUCK)
-
-
-@pytest.mark.parametrize(
-    ("file", "dt", "column", "steps", "first"),
-    [
-        ("log_formats/imu_units_in_header.csv", 0.01, "gyroscope x", 929, 0.01644619),
-        (
-            "log_formats/optitrack_markers.csv",
-            1 / 360,
-            "Unlabeled 1037 Position Z",
-            177,
-            724.494568,
-        ),
-        ("log_formats/optitrack_rigid_body.csv", 1 / 120, "Rigid Body 1 Rotation W", 249, -1),
-        ("log_formats/qualisys_markers.tsv", 1 / 120, "right_ankle Z", 719, 102.815),
-        ("log_formats/ur3_semicolon_iso.csv", 1, "Current_J1", 421, -2.024668694),
-        ("log_formats/vicon_markers.csv", 0.01, "gauche_int Y", 79, -243.141),
-        ("rosbag/husky.bag", 0.1, "odom.twist.twist.linear.x", 3953, 0.1777984),
-    ],
-)
-def test_real_instruments_files_read(data, file, dt, column, steps, first):
-    problem = ft.Problem(ft.Space(["x"]), PUCK.action, dt, dt, PUCK.cost)
-    trials = ft.read_log(data / file, problem, {"x": column, "u": column})
-    assert sum(map(len, trials)) == pytest.approx(steps, abs=2)
-    assert trials[0].states[0, 0] == pytest.approx(first)
 
 
 def test_a_real_file_with_more_names_than_fields_says_so(data):

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import tyro
+
+FACTOR = re.compile(r"(.*)\*\s*([-+.\d][^*]*)")  # A unit such as N*m holds none.
 
 
 @dataclass(frozen=True)
@@ -13,19 +16,22 @@ class Reading:
 
     Args:
         columns: NAME=COLUMN, or NAME=COLUMN*FACTOR, for each name that the log spells otherwise.
+            Without a header, columns are numbered from 1.
         time: The column of times.
         time_unit: Its unit: s, ms, us, ns, min, h or days.
         rate: The rows in a second, for a log without times.
+        episode: The column that numbers the episodes.
     """
 
     columns: tuple[str, ...] = ()
     time: str | None = None
     time_unit: str | None = None
     rate: float | None = None
+    episode: str | None = None
 
     def trials(self, task: Any, path: Path) -> list:
         columns = {
-            name: tuple(text.rsplit("*", 1)) if "*" in text else text
+            name: found.groups() if (found := FACTOR.fullmatch(text)) else text
             for name, text in pairs(self.columns, "--columns").items()
         }
         return task.trials_in(

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fewtries.core import InputError
-from fewtries.logs.table import Table, is_time
+from fewtries.logs.names import is_time
+from fewtries.logs.source import check_cells
+from fewtries.logs.table import Table
 
 
 def read_arrays(path: Path) -> Table:
@@ -27,6 +29,7 @@ def read_arrays(path: Path) -> Table:
         ) from None
     except (ValueError, TypeError, EOFError, IndexError, BadZipFile, MatReadError) as error:
         raise InputError(f"The file cannot be read ({error}). Save plain numeric arrays.") from None
+    check_cells(sum(array.size for array in arrays.values()))
     rows = next((array.size for name, array in arrays.items() if is_time(name)), None)
     rows = rows or max((max(array.shape) for array in arrays.values()), default=0)
     columns = {}
@@ -53,8 +56,9 @@ def _flattened(contents: dict) -> dict[str, np.ndarray]:
             arrays |= {prefix + key: array for key, array in _flattened(value).items()}
         elif (
             isinstance(value, np.ndarray)
-            and value.dtype.kind in "biuf"
+            and value.dtype.kind in "biufmM"
             and value.squeeze().ndim in (1, 2)
         ):
-            arrays[name] = value.squeeze()
+            # pandas takes only this machine's order of bytes.
+            arrays[name] = value.squeeze().astype(value.dtype.newbyteorder("="), copy=False)
     return arrays

@@ -8,14 +8,8 @@ import numpy as np
 
 from fewtries.core import complete
 
-
-@dataclass(frozen=True)
-class Clock:
-    """What the user says of a table's times."""
-
-    column: str | None = None
-    unit: str | None = None
-    rate: float | None = None
+MARKS = [-99999, -32768, -32767, -9999, -999, 999, 9999, 32767, 65535, 99999]
+"""What instruments write in place of a reading."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +21,8 @@ class Signal:
     def of(cls, times: np.ndarray, values: np.ndarray) -> Self:
         """Sorted. Of several readings at one time, the last that is not lost counts."""
         good = complete(values[None])
+        if (np.diff(times) > 0).all():
+            return cls(times, np.where(good, values, np.nan))
         order = np.lexsort((good, times))
         order = order[np.append(np.diff(times[order]) > 0, True)[: len(order)]]
         return cls(times[order], np.where(good, values, np.nan)[order])
@@ -34,11 +30,42 @@ class Signal:
     @cached_property
     def known(self) -> Self:
         good = np.isfinite(self.values)
-        return type(self)(self.times[good], self.values[good])
+        return self if good.all() else type(self)(self.times[good], self.values[good])
 
     @cached_property
     def spacing(self) -> float:
         return float(np.median(np.diff(self.times))) if len(self.times) > 1 else np.inf
+
+    @cached_property
+    def genuine(self) -> Self:
+        """Without lost readings, or the marks for them."""
+        good = np.isfinite(self.values) & ~np.isin(self.values, MARKS)
+        return self if good.all() else type(self)(self.times[good], self.values[good])
+
+    def scaled(self, factor: float) -> Self:
+        return self if factor == 1 else type(self)(self.times, self.values * factor)
+
+    def unwrapped(self) -> Self:
+        """An angle without its jumps of a turn. A wild reading stays wild, and moves no other."""
+        times, values = self.known.times, self.known.values
+        if not (np.abs(np.diff(values)) >= np.pi).any():
+            return self
+        low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], method="nearest")
+        tame = np.abs(values - middle) <= 10 * (high - low) + 4 * np.pi
+        added = np.unwrap(values[tame]) - values[tame]
+        latest = np.maximum(np.searchsorted(times[tame], self.times, "right") - 1, 0)
+        return type(self)(self.times, self.values + added[latest])
+
+    def snapped(self, rows: np.ndarray, reach: float) -> Self:
+        """At the times of those rows, if nearly all its own are within `reach` of one."""
+        if len(rows) < 2 or not len(self.times) or np.array_equal(rows, self.times):
+            return self
+        nearest = rows[np.rint(np.interp(self.times, rows, np.arange(len(rows)))).astype(int)]
+        near = np.abs(nearest - self.times) <= reach
+        among = (rows[0] <= self.times) & (self.times <= rows[-1])
+        if near.sum() < 0.9 * among.sum():
+            return self
+        return self.of(np.where(near, nearest, self.times), self.values)
 
     def within(self, first: float, last: float) -> Self:
         """With one more reading on either side."""

@@ -1,20 +1,19 @@
 """Named columns that share a clock."""
 
-import warnings
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fewtries.core import InputError, lookup
-from fewtries.logs.names import find, listed, unit, words
-from fewtries.logs.signals import Clock, Signal
+from fewtries.core import InputError
+from fewtries.logs import rows, times
+from fewtries.logs.names import find, is_episode, is_time, listed, words
+from fewtries.logs.signals import Signal
+from fewtries.logs.source import Clock
 
-TIMES = {"t", "time", "times", "timestamp", "stamp", "datetime", "date", "elapsed"}
-TIMES |= {"secs", "seconds"}
-SECONDS = dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0)
-SECONDS |= {"min": 60, "h": 3600, "days": 86400, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
+TYPESET = str.maketrans("\N{MINUS SIGN}", "-", "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
 
 
 @dataclass(frozen=True)
@@ -23,29 +22,56 @@ class Table:
     frame: pd.DataFrame  # by the columns' places, and the lines' numbers
     rate: float | None = None  # of frames, where a file states one in place of times
     decimal: str = "."
+    remark: str = ""
+    fields: np.ndarray | None = None  # how many each row has, where some may lack one
 
-    def takes(self, columns: Sequence[str], clock: Clock) -> list[list[Signal]]:
-        """The columns' signals, for each time that the clock starts over."""
-        times = self._times(clock)
-        known = np.isfinite(times)  # Other rows are notes, totals, or the header again.
-        if not known.any():
-            raise InputError("No row has a time that can be read. Give seconds, or ISO 8601 dates.")
-        times = times[known]
-        values = [self._numbers(self._column(c).loc[known], c) for c in columns]
+    def takes(
+        self, readings: Sequence[str], actions: Sequence[str], clock: Clock
+    ) -> list[list[Signal]]:
+        columns, filled = [*readings, *actions], self.frame.notna().to_numpy()
+        places = [self.names.index(column) for column in columns]
+        seconds = self._seconds(clock, columns, np.asarray(filled.any(axis=1)))
+        kept = np.isfinite(seconds)  # Other rows are notes, totals, or the header again.
+        if not kept.any():
+            raise InputError(
+                "No row has a time that can be read. Give plain numbers, or ISO 8601 dates."
+            )
+        labels = self._labels(clock, columns)
+        kept &= ~self._shifted(kept, seconds, labels, max(places[: len(readings)]))
+        kept[kept] = ~rows.strays(seconds[kept])
+        seconds, filled = seconds[kept], filled[kept]
+        values = [self._numbers(self._column(column).loc[kept], column) for column in columns]
+        own = [rows.spoken_for(~np.isnan(column), filled) for column in values]
         return [
-            [Signal.of(times[part], column[part]) for column in values] for part in _takes(times)
+            [
+                Signal.of(seconds[chosen := part[mine[part]]], column[chosen])
+                for column, mine in zip(values, own, strict=True)
+            ]
+            for part in rows.episodes(seconds, labels[kept], filled[:, places])
         ]
 
     def _column(self, name: str) -> pd.Series:
         return self.frame.iloc[:, self.names.index(name)]
 
+    def _named(self, wanted: str | None, what: str, option: str) -> str:
+        if wanted is None or not (name := find(wanted, self.names, partly=True)):
+            raise InputError(
+                f"There is no column of {what}. {self.remark}The columns are "
+                f"{listed(self.names)}. Name it with {option}."
+            )
+        return name
+
     def _parsed(self, column: pd.Series) -> pd.Series:
         if pd.api.types.is_numeric_dtype(column):
             return column
-        text = column.astype(str).str.strip().str.casefold().str.replace("\N{MINUS SIGN}", "-")
-        if self.decimal == ",":  # A point is then a thousands mark, and is refused as unclear.
-            text = text.str.translate(str.maketrans(",.", ".,"))
+        text = column.astype(str).str.strip().str.casefold()
+        # Beside a decimal comma, a point is a thousands mark, and is refused as unclear.
+        marks = str.maketrans(",.", ".,") if self.decimal == "," else {}
+        text = text.str.translate(TYPESET | marks)
         return pd.to_numeric(text.replace({"true": "1", "false": "0"}), errors="coerce")  # pyright: ignore[reportReturnType]
+
+    def _is_numeric(self, column: pd.Series) -> bool:
+        return bool(self._parsed(column.dropna().iloc[:20]).notna().mean() >= 0.5)
 
     def _numbers(self, column: pd.Series, name: str) -> np.ndarray:
         parsed = self._parsed(column)
@@ -57,43 +83,74 @@ class Table:
             )
         return parsed.to_numpy(float)
 
-    def _times(self, clock: Clock) -> np.ndarray:
-        """Seconds from some origin."""
-        if clock.column:
-            found = [name] if (name := find(clock.column, self.names, partly=True)) else []
-        else:
-            found = [n for n in self.names if is_time(n) and not clock.rate]
-        if not found and not clock.column and (rate := clock.rate or self.rate):
-            frames = find("frame", self.names)
-            return (
-                self._parsed(self._column(frames)).to_numpy(float)
-                if frames
-                else np.arange(len(self.frame))
-            ) / rate
-        if not found:
+    def _labels(self, clock: Clock, used: Sequence[str]) -> np.ndarray:
+        """A number for each row's episode. An empty cell continues the one above."""
+        found = [name for name in self.names if is_episode(name) and name not in used]
+        if clock.episode is not None:
+            found = [self._named(clock.episode, "episodes", "`episode`")]
+        labels = np.zeros(len(self.frame), int)
+        for name in found:
+            codes, kinds = pd.factorize(self._column(name).ffill().bfill())
+            if 2 * len(kinds) <= len(codes):  # Otherwise it numbers the rows.
+                labels = pd.factorize(labels * len(codes) + codes)[0]
+        return labels
+
+    def _shifted(
+        self, kept: np.ndarray, seconds: np.ndarray, labels: np.ndarray, last_reading: int
+    ) -> np.ndarray:
+        """Rows that lack a field, so that any of their numbers may be under the wrong name."""
+        if self.fields is None:
+            return np.zeros_like(kept)
+        fields, short = self.fields[kept], np.zeros_like(kept)
+        numeric = [i + 1 for i in range(len(self.names)) if self._is_numeric(self.frame.iloc[:, i])]
+        # Remarks and rare columns at the end may be left off, as may an episode's last action.
+        needed = min(max(numeric, default=0), np.median(fields))
+        goes_on = (np.diff(seconds[kept]) >= 0) & (np.diff(labels[kept]) == 0)
+        short[kept] = (fields < needed) & (np.append(goes_on, False) | (fields <= last_reading))
+        if 4 * short.sum() > len(fields):
             raise InputError(
-                f"There is no column of times. The columns are {listed(self.names)}. Name it with "
-                f"`time`, or give the rows' `rate` in Hz."
+                f"Line {self.frame.index[short][0]} and {short.sum() - 1} more have fewer than "
+                f"{needed:.0f} fields, so it is not clear which they lack. Write the separators "
+                f"of empty cells too."
             )
-        column = self._column(name := min(found, key=lambda n: words(n)[0] == "date"))
-        if self._parsed(column.dropna().iloc[:20]).notna().mean() < 0.5:
-            days = [
-                self._column(n).astype(str) + " "
-                for n in found
-                if n != name and words(n) == ["date"]
-            ]
-            seconds = _dates(days[0] + column.astype(str) if days else column.astype(str))
+        return short
+
+    def _seconds(self, clock: Clock, used: Sequence[str], written: np.ndarray) -> np.ndarray:
+        """Each row's time from some origin, or NaN."""
+        found = [name for name in self.names if is_time(name) and not clock.rate]
+        if clock.column is None and not found and (rate := clock.rate or self.rate):
+            if frames := find("frame", self.names):
+                return self._parsed(self._column(frames)).to_numpy(float) / rate
+            return np.where(written, np.cumsum(written) - 1, np.nan) / rate
+        if clock.column is not None or not (found := found or self._dated()):
+            found = [self._named(clock.column, "times", "`time`, or give the rows' `rate` in Hz")]
+        name = min(found, key=lambda n: (n in used, words(n)[:1] in (["date"], ["duration"])))
+        column = self._column(name)
+        if column.dtype.kind in "mM":
+            return times.from_dates(column)
+        if self._is_numeric(column):
+            seconds = times.from_numbers(self._parsed(column), name, clock.unit)
+            # ROS gives a time in two columns.
+            fine = re.sub(r"secs$", "nsecs", re.sub(r"sec$", "nanosec", name))
+            if fine != name and fine in self.names:
+                seconds = seconds + self._parsed(self._column(fine)).to_numpy(float) / 1e9
             return self._checked(seconds, column)
-        values = self._parsed(column)
-        stated = (
-            clock.unit
-            or unit(name).strip("-")
-            or next((w for w in words(name) if w in SECONDS), None)
-        )
-        # Seconds since 1970 have 10 digits, and each finer unit has three more.
-        guess = 1e-3 ** int(np.searchsorted([1e11, 1e14, 1e17], values.median()))
-        scale = lookup(SECONDS, stated, "unit of time") if stated else guess
-        return self._checked((values - values.min()).to_numpy(float) * scale, column)
+        text = column.dropna().astype(str)
+        for day in [n for n in found if n != name and words(n) == ["date"]][:1]:
+            text = (
+                self._column(day).loc[text.index].astype(str).str.removesuffix(" 00:00:00")
+                + " "
+                + text
+            )
+        seconds = np.full(len(column), np.nan)
+        seconds[column.notna()] = times.from_text(text) if len(text) else []
+        return self._checked(seconds, column)
+
+    def _dated(self) -> list[str]:
+        """Columns whose cells are dates or durations, whatever their names."""
+        cells = self.frame.iloc[:20, : len(self.names)].astype(str)
+        timed = cells.apply(lambda column: column.str.contains(r"\d:\d\d:\d\d").mean() > 0.5)
+        return [name for name, is_timed in zip(self.names, timed, strict=True) if is_timed]
 
     def _checked(self, seconds: np.ndarray, column: pd.Series) -> np.ndarray:
         """A garbled time must not pass for a note, since its row's readings would be lost."""
@@ -106,41 +163,3 @@ class Table:
                     f"or delete that line."
                 )
         return seconds
-
-
-def is_time(name: str) -> bool:
-    parts = words(name)
-    return (
-        bool(parts)
-        and parts[0] in TIMES
-        and set(parts[1:]) <= {*TIMES, *SECONDS, "utc", *words(unit(name))}
-    )
-
-
-def _dates(text: pd.Series) -> np.ndarray:
-    def parsed(**options: object) -> np.ndarray:
-        with warnings.catch_warnings(action="ignore"):  # pandas warns of the order that it is told.
-            dates = pd.to_datetime(text, utc=True, errors="coerce", **options)  # pyright: ignore
-        return (dates - dates.min()).dt.total_seconds().to_numpy(float)
-
-    text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True) if "," in text.iloc[0] else text
-    if np.isfinite(seconds := parsed(format="ISO8601")).mean() > 0.5:
-        return seconds
-    first, second = (parsed(format="mixed", dayfirst=order) for order in (False, True))
-    if not np.allclose(first, second, rtol=0, equal_nan=True):
-        raise InputError(
-            f"The dates, such as {text.iloc[0]!r}, could have the day or the month first, and that "
-            f"changes the times. Save them as year-month-day."
-        )
-    return first
-
-
-def _takes(times: np.ndarray) -> list[np.ndarray]:
-    """A step back starts a new take if the rows on both sides cover the same times. Otherwise the
-    rows are only out of order."""
-    runs, cuts = np.split(times, backs := np.flatnonzero(np.diff(times) < 0) + 1), []
-    for back, before, after in zip(backs, runs, runs[1:], strict=False):
-        if min(len(before), len(after)) >= 5:
-            middle = min(np.median(before), np.median(after))
-            cuts += [back] if max(before[1], after[1]) <= middle else []
-    return np.split(np.arange(len(times)), cuts if len(cuts) * 10 > len(backs) else [])

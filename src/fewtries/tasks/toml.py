@@ -96,7 +96,13 @@ def _build(make: Callable[..., T], table: Any, where: str) -> T:
     return make(**table)
 
 
-def _log(columns: Any = None, time: Any = None, time_unit: Any = None, rate: Any = None) -> dict:
+def _log(
+    columns: Any = None,
+    time: Any = None,
+    time_unit: Any = None,
+    rate: Any = None,
+    episode: Any = None,
+) -> dict:
     return locals()
 
 
@@ -154,6 +160,8 @@ def _system(
             f"This run's system is the Python code {chosen[0]!r}, and opening a run executes "
             f"nothing. If you trust it, pass the task's TOML file with --task.",
         )
+    if not isinstance(ends_well, bool):
+        raise InputError(f"ends_well must be true or false, without quotes; got {ends_well!r}.")
     if gymnasium is not None:
         return partial(Gymnasium, env=gymnasium, observe=observe, ends_well=ends_well)
     if builtin is not None:
