@@ -17,6 +17,12 @@ def test_without_a_header_columns_have_numbers(tmp_path):
     assert_swings(read(tmp_path, unnamed, columns={"theta": 1, "omega": 2, "torque": 3}, time=0))
 
 
+def test_without_a_header_a_garbled_first_row_is_no_title(tmp_path):
+    text = "about " + SWING.to_csv(index=False, header=False)
+    with pytest.raises(ft.InputError, match="Line 1 has 'about 0"):
+        read(tmp_path, text, columns={"theta": 2, "omega": 3, "torque": 4}, time=1)
+
+
 def test_big_endian_arrays_are_read(tmp_path):
     np.savez(tmp_path / "log.npz", **{name: SWING[name].values.astype(">f8") for name in SWING})
     # MATLAB's version 4: the type, the shape, no imaginary part, and the name's length.

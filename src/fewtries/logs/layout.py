@@ -90,7 +90,7 @@ def _is_units(row: Row) -> bool:
 
 def _first_data(rows: list[Row]) -> int:
     """The line after the first row of names that several rows with numbers follow; or, without
-    one, the first line of numbers that is as wide as the last."""
+    one, the first line with over half as many numbers as the last."""
     filled = [i for i, row in enumerate(rows) if any(row)]
     for place, i in enumerate(filled[:-1]):
         following = [rows[k] for k in filled[place + 1 : place + 4]]
@@ -100,7 +100,7 @@ def _first_data(rows: list[Row]) -> int:
     if len(data) < 2:
         raise InputError("There is no row of column names with rows of numbers under it.")
     numeric = [sum(bool(VALUE.fullmatch(cell)) for cell in rows[i]) for i in data]
-    return next(i for i, n in zip(data, numeric, strict=True) if n >= min(numeric[-3:]))
+    return next(i for i, n in zip(data, numeric, strict=True) if 2 * n > min(numeric[-3:]))
 
 
 def _header(rows: list[Row]) -> tuple[list[str], float | None]:

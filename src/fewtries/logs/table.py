@@ -126,6 +126,8 @@ class Table:
             found = [self._named(clock.column, "times", "`time`, or give the rows' `rate` in Hz")]
         name = min(found, key=lambda n: (n in used, words(n)[:1] in (["date"], ["duration"])))
         column = self._column(name)
+        if not column.count():
+            raise InputError(f"The column of times, {name!r}, is empty. Name another with `time`.")
         if column.dtype.kind in "mM":
             return times.from_dates(column)
         if self._is_numeric(column):
@@ -143,7 +145,7 @@ class Table:
                 + text
             )
         seconds = np.full(len(column), np.nan)
-        seconds[column.notna()] = times.from_text(text) if len(text) else []
+        seconds[column.notna()] = times.from_text(text)
         return self._checked(seconds, column)
 
     def _dated(self) -> list[str]:
