@@ -18,6 +18,7 @@ from scipy.integrate import solve_ivp
 from fewtries import Learner, tasks, vision
 from fewtries.scenes.camera import Camera
 from fewtries.scenes.toss import BALLS
+from fewtries.vision.tags import upright_tag
 
 RATE, TAG, RED, BALL = 60, 0.3, (220, 40, 30), BALLS["golf"]
 CAMERA = Camera([0.1, -2.6, 1.5], np.array([0, 0, 0.75]), 58, (640, 480))
@@ -49,9 +50,7 @@ def _rays(fineness: int = 1) -> np.ndarray:
 
 def room() -> tuple[np.ndarray, np.ndarray]:
     """A floor with the tag at its origin, and a wall."""
-    family = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11)
-    tag = np.pad(cv2.aruco.generateImageMarker(family, 0, 8), 1, constant_values=255)
-    rays = _rays(3)
+    tag, rays = upright_tag(), _rays(3)
     floor = -CAMERA.eye[2] / np.minimum(rays[..., 2], -1e-9)
     wall = (1.5 - CAMERA.eye[1]) / rays[..., 1]
     depth = np.minimum(floor, wall)

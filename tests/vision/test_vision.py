@@ -50,11 +50,36 @@ def test_a_coloured_object_is_located_in_a_real_frame(data, number):
 )
 def test_real_photos_give_their_tags_yaw(data, label, reference):
     """`reference` is what the AprilTag library finds, through pupil-apriltags."""
-    photo = cv2.imread(data / f"apriltag/test_image_rotation_{label}.png", cv2.IMREAD_COLOR_RGB)
+    photo = cv2.imread(data / f"apriltag/test_image_rotation_{label}.png")[..., ::-1].copy()
     matrix = np.array([[329.873, 0, 528], [0, 332.946, 396], [0, 0, 1]])
     x, _, z = vision.find_tag(photo, matrix, 0.065).axes[:, 2]
     assert np.degrees(np.arctan2(x, -z)) == pytest.approx(reference, abs=0.3)
     assert np.degrees(np.arctan2(x, -z)) == pytest.approx(label, abs=3.5)
+
+
+def official(code):
+    """A tag from its code in the AprilTag project's tag36h11.c: nine bits for each quarter turn."""
+    cells, bits = np.zeros((8, 8), np.uint8), iter(f"{code:036b}")
+    for _ in range(4):
+        for row, column in [(r, c) for r in (1, 2, 3) for c in range(r, 7 - r)]:
+            cells[row, column] = 255 * int(next(bits))
+        cells = np.rot90(cells)
+    return np.pad(cells, 2, constant_values=255).repeat(20, axis=0).repeat(20, axis=1)
+
+
+@pytest.mark.parametrize("code", [0xD7E00984B, 0xDDA664CA7, 0x05DA29225])
+@pytest.mark.parametrize("turns", range(4))
+@pytest.mark.parametrize("flipped", [False, True])
+def test_an_official_tag_has_x_to_its_right_and_y_to_its_top(code, turns, flipped, monkeypatch):
+    if flipped:  # Versions of OpenCV hold the family either way up.
+        family = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11)
+        family.bytesList = np.roll(family.bytesList.reshape(-1, 4, 5), 2, 1).reshape(-1, 5, 4)
+        monkeypatch.setattr(cv2.aruco, "getPredefinedDictionary", lambda _: family)
+    rgb = np.dstack([np.rot90(official(code), turns)] * 3)
+    pose = vision.find_tag(rgb, np.array([[400, 0, 119.5], [0, 400, 119.5], [0, 0, 1]]), 0.16)
+    turned = Rotation.from_euler("z", turns * np.pi / 2).as_matrix()
+    assert pose.axes == pytest.approx(np.diag([1, -1, -1]) @ turned, abs=0.02)
+    assert pose.origin == pytest.approx([0, 0, 0.4], abs=0.001)
 
 
 def test_poses_on_both_sides_of_a_half_turn_average_to_it():

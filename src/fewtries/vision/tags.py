@@ -7,6 +7,9 @@ import numpy as np
 
 from fewtries.core import extra
 
+TAG_0 = "110101 011101 011000 101000 010110 000100"
+"""The white cells of the official tag 0 of 36h11, in rows from the top."""
+
 
 class Pose(NamedTuple):
     """A frame as the camera sees it."""
@@ -23,19 +26,14 @@ def find_tag(
     rgb: np.ndarray, matrix: np.ndarray, size: float, depth: np.ndarray | None = None
 ) -> Pose | None:
     """The largest 36h11 tag, whose black square is `size` metres wide: x to its right, y to its top
-    and z out of its face. With `depth`, z is the normal of the floor around it, which is surer."""
+    and z out of its face, with the tag upright as in the AprilTag project's own pictures.
+    With `depth`, z is the normal of the floor around it, which is surer."""
     cv2 = extra("cv2", "vision")
-    settings = cv2.aruco.DetectorParameters()
-    settings.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_APRILTAG
-    family = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_APRILTAG_36h11)
-    found = cv2.aruco.ArucoDetector(family, settings).detectMarkers(
-        cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
-    )[0]
-    if not found:
+    if not (found := _detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))):
         return None
     # This detector counts from a pixel's corner, and the camera's matrix from its centre.
     corners = max(found, key=cv2.contourArea)[0].astype(float) - 0.5
-    square = size / 2 * np.array([[-1, 1, 0], [1, 1, 0], [1, -1, 0], [-1, -1, 0]])
+    square = size / 2 * _corners()
     _, turn, origin = cv2.solvePnP(square, corners, matrix, None, flags=cv2.SOLVEPNP_SQPNP)
     pose = Pose(cv2.Rodrigues(turn)[0], origin[:, 0])
     return pose if depth is None else _levelled(pose, matrix, depth, 4 * size)
@@ -47,6 +45,28 @@ def mean_pose(poses: Sequence[Pose]) -> Pose:
 
     turns = Rotation.from_matrix([pose.axes for pose in poses])
     return Pose(turns.mean().as_matrix(), np.median([pose.origin for pose in poses], axis=0))
+
+
+def upright_tag() -> np.ndarray:
+    """Tag 0 in its black and white borders, as (10, 10) grey pixels."""
+    cells = np.array([list(map(int, row)) for row in TAG_0.split()], np.uint8)
+    return 255 * np.pad(np.pad(cells, 1), 1, constant_values=1)
+
+
+def _detect(grey: np.ndarray) -> Sequence[np.ndarray]:
+    aruco = extra("cv2", "vision").aruco
+    settings = aruco.DetectorParameters()
+    settings.cornerRefinementMethod = aruco.CORNER_REFINE_APRILTAG
+    family = aruco.getPredefinedDictionary(aruco.DICT_APRILTAG_36h11)
+    return aruco.ArucoDetector(family, settings).detectMarkers(grey)[0]
+
+
+def _corners() -> np.ndarray:
+    """The signs of each corner's x and y, in the order that OpenCV gives them. Some versions hold
+    the family upside down, so the order is read off an upright tag."""
+    picture = np.pad(upright_tag(), 1, "edge").repeat(10, axis=0).repeat(10, axis=1)
+    signs = np.sign(_detect(picture)[0][0].astype(float) - len(picture) / 2)
+    return np.column_stack([signs * [1, -1], np.zeros(4)])
 
 
 def _levelled(pose: Pose, matrix: np.ndarray, depth: np.ndarray, radius: float) -> Pose:
