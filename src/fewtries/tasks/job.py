@@ -109,6 +109,7 @@ class Job(ExitStack):
     def system(self, name: str = "") -> System:
         if name not in self._systems:
             self._systems[name] = self.stages[name].system(self.seed)
+            self.callback(getattr(self._systems[name], "close", lambda: None))
         return self._systems[name]
 
     def own(self, name: str = "") -> list[tuple[Record, Trial]]:
