@@ -92,6 +92,17 @@ class Space:
             )
         return np.full(len(self), vector)
 
+    def inside(self, value: Any, what: str) -> np.ndarray:
+        """The same as `vector`, which must lie within the bounds."""
+        vector = self.vector(value, what)
+        for name, entry, low, high in zip(self.names, vector, self.low, self.high, strict=True):
+            if not low <= entry <= high:
+                raise InputError(
+                    f"{what} is {entry:g} for {name!r}, outside its bounds of {low:g} to {high:g}. "
+                    f"Give a value inside them."
+                )
+        return vector
+
 
 def _names(names: Any, what: str) -> tuple[str, ...]:
     listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [None]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError, Space
+from fewtries.core import Space
 from fewtries.exporting.program import MEMORY, STATE, Program
 
 
@@ -22,7 +22,7 @@ def with_safe_action(program: Program, safe: Any = None) -> Program:
     if isinstance(safe, str) and safe == "hold":
         holds = ~holds
     elif safe is not None:
-        first = _checked(space, safe)
+        first = space.inside(safe, "safe")
     elif not program.problem.shot:
         holds = first != 0
     first, same = np.clip(np.where(holds, space.box[0][:, 0], first), low, high), np.eye(len(space))
@@ -53,17 +53,6 @@ def with_safe_action(program: Program, safe: Any = None) -> Program:
         np.vstack([own, last]).T, moved[program.memory], guarded.action, offset=begun
     )
     return guarded
-
-
-def _checked(space: Space, safe: Any) -> np.ndarray:
-    action = space.vector(safe, "safe")
-    for name, value, low, high in zip(space.names, action, space.low, space.high, strict=True):
-        if not low <= value <= high:
-            raise InputError(
-                f"The safe action for {name!r} is {value:g}, outside its bounds of {low:g} to "
-                f"{high:g}. Give one inside them."
-            )
-    return action
 
 
 def _float_bounds(space: Space) -> np.ndarray:

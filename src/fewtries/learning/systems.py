@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from fewtries.core import Trial
+from fewtries.interrupts import Interrupts
 from fewtries.learning.history import Record
 from fewtries.policies import Controller
 
@@ -32,6 +33,8 @@ def try_once(
         trial = system.run(controller)
     except BaseException as error:
         if isinstance(part := getattr(error, "trial", None), Trial):
-            tell(part)
+            with Interrupts():  # A closed terminal sends its signal twice.
+                tell(part)
         raise
-    return tell(trial)
+    with Interrupts():
+        return tell(trial)
