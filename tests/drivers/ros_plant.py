@@ -1,15 +1,20 @@
-"""A puck as a ROS 1 node. It also tells, on /timeline, how many points a trajectory had."""
+"""A puck as a ROS 1 node, and an arm that follows trajectories on a clock of its own."""
 
 import threading
 
 import rospy
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 rospy.init_node("plant")
 DT, state, orders, lock = 0.002, [0.0, 0.0], {"force": 0.0, "muted": False}, threading.Lock()
 states = rospy.Publisher("/state", Float64MultiArray, queue_size=1, tcp_nodelay=True)
-timeline = rospy.Publisher("/timeline", Float64MultiArray, queue_size=1, latch=True)
+joints = rospy.Publisher("/joint_states", JointState, queue_size=10, tcp_nodelay=True)
+arm = JointState(
+    name=[f"panda_joint{i}" for i in range(1, 8)], position=[0, 0, 0, -2.4, 0, 2.4, 0.8]
+)
+course = []
 
 
 def reset(message):
@@ -17,10 +22,7 @@ def reset(message):
 
 
 def follow(message):
-    times = [point.time_from_start.to_sec() for point in message.points]
-    timeline.publish(
-        data=[len(message.joint_names), times[0], times[-1], *message.points[-1].positions]
-    )
+    course.extend((message.header.stamp + p.time_from_start, p.positions) for p in message.points)
 
 
 rospy.Subscriber(
@@ -34,5 +36,9 @@ while not rospy.is_shutdown():
     passed, last = rospy.get_time() - last, rospy.get_time()
     state[1] += passed * (orders["force"] - 0.5 * state[1])
     state[0] += passed * state[1]
+    arm.header.stamp += rospy.Duration(DT)
+    while course and course[0][0] <= arm.header.stamp:
+        arm.position = course.pop(0)[1]
+    joints.publish(arm)
     if not orders["muted"]:
         states.publish(data=state)

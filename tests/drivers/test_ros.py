@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from shutil import which
 from types import SimpleNamespace
@@ -15,7 +16,8 @@ import pytest
 from toys import PUCK
 
 import fewtries as ft
-from fewtries.drivers import Node, Topics, Trajectories, ros
+from fewtries.drivers import Node, Topics, Trajectories, ros, trajectories
+from fewtries.drivers.joints import Joints
 from fewtries.robots import throws
 
 DEBIAN = "/usr/lib/python3/dist-packages"
@@ -51,7 +53,8 @@ def node(tmp_path_factory):
                 time.sleep(0.1)
                 if sys.modules["rosgraph"].is_master_online():
                     break
-            yield Node(1)
+            with Node(1) as made:
+                yield made
         finally:
             sys.modules["rospy"].signal_shutdown("done")
             for process in processes:
@@ -80,44 +83,32 @@ def test_a_plant_in_another_node_is_learned_and_a_silent_one_gets_the_safe_actio
     assert heard[-1] == 0 and 6 <= heard.count(1) <= 6 + 2
 
 
-def test_a_throw_arrives_as_a_joint_trajectory(node, monkeypatch):
-    monkeypatch.setattr(ros, "LEAD", 0.5)
-    heard, events, throw = [], [], throws.plan(1.0, 0.2, mount="table")
-    node.subscribe("/timeline", ros.ARRAY, lambda message: heard.extend(message.data))
-    arm = Trajectories(
-        node, "/arm/command", lambda: events.append("let go"), lambda: events, go=True
-    )
-    assert arm(throw, np.zeros(3)) == ["let go"]
-    assert heard == pytest.approx([7, 0.5, 0.5 + (len(throw.angles) - 1) / 1000, *throw.angles[-1]])
+def test_a_throw_runs_through_a_real_master(node, monkeypatch):
+    monkeypatch.setattr(trajectories, "CRUISE", 9)  # A busy machine may let go late.
+    throw, seen = throws.plan(1.0, 0.2, mount="table"), Joints(node, "/joint_states")
+    arm = Trajectories(node, "/arm/command", list, lambda: "positions", go=True)
+    assert arm(throw, np.zeros(3)) == "positions"
+    assert ros.awaited(lambda: np.allclose(seen.newest(seen.names).position, throw.angles[-1]))
 
 
-def test_ros_2_gets_the_same_messages_through_rclpys_calls(monkeypatch):
+def test_ros_2_gets_a_context_and_an_executor_of_its_own_and_ends_them(monkeypatch):
     rclpy = MagicMock()
     messages = MagicMock(Float64MultiArray=SimpleNamespace, Duration=SimpleNamespace)
-    for name in ("rclpy", "rclpy.qos", "rclpy.signals"):
+    for name in ("rclpy", "rclpy.qos", "rclpy.signals", "rclpy.executors"):
         monkeypatch.setitem(sys.modules, name, rclpy)
-    for name in ("std_msgs.msg", "sensor_msgs.msg", "builtin_interfaces.msg"):
+    for name in ("std_msgs.msg", "builtin_interfaces.msg"):
         monkeypatch.setitem(sys.modules, name, messages)
-    node, made = Node(2), rclpy.create_node.return_value
-    robot = Topics(
-        PUCK,
-        node,
-        "/joints",
-        "/force",
-        "sensor_msgs/msg/JointState",
-        ("position", "velocity"),
-        go=True,
-        patience=0.2,
-    )
-    _, topic, deliver, _ = made.create_subscription.call_args.args
-    deliver(SimpleNamespace(position=[0.1], velocity=[0.2]))
-    assert topic == "/joints" and robot.run(lambda state: [state[1]]).states[0].tolist() == [
-        0.1,
-        0.2,
-    ]
+    made, context = rclpy.create_node.return_value, rclpy.Context.return_value
+    with Node(2) as node:
+        robot = Topics(replace(PUCK, dt=0.5), node, "/state", "/force", go=True)
+        made.create_subscription.call_args.args[2](SimpleNamespace(data=[1, 0.2]))
+        assert robot.run(lambda state: [state[1]]).states[0].tolist() == [1, 0.2]
     sent = [call.args[0].data for call in made.create_publisher.return_value.publish.call_args_list]
     assert (sent[0], sent[-1]) == ([0.2], [0.0])
     assert vars(node.duration(1.5)) == {"sec": 1, "nanosec": 500_000_000}
+    rclpy.SingleThreadedExecutor.assert_called_once_with(context=context)
+    assert rclpy.SingleThreadedExecutor.return_value.shutdown.called and not rclpy.spin.called
+    assert made.destroy_node.called and context.try_shutdown.called
 
 
 def test_without_ros_one_line_says_what_to_install(monkeypatch):

@@ -9,11 +9,16 @@ from typing import Any
 import numpy as np
 
 from fewtries.core import InputError, extra
-from fewtries.drivers.consent import Go, permit
-from fewtries.robots import panda
-from fewtries.robots.throws import CRUISE, Throw
+from fewtries.drivers.consent import Go, cancellable, permit
+from fewtries.robots import panda, strokes
+from fewtries.robots.throws import Throw
 
-GENTLE, FINGER_SPEED, FORCE = 0.15, 0.1, 10.0  # share of the limits on the way to the start; m/s; N
+FINGER_SPEED, FORCE = 0.1, 10.0  # m/s; N
+CAPS = 0.99 * np.min([list(arm.joints.values()) for arm in panda.BOTH], axis=0)
+
+SETTLING, HOLD, NEAR = (0.1, 0.1, 0.01), 300, 0.01
+"""On the way onto a stroke's start: shares of the greatest speed, acceleration and jerk. Then
+milliseconds at rest at each of its ends, and the radians that a joint may cover by settling."""
 
 
 class Franka:
@@ -21,8 +26,10 @@ class Franka:
 
     `watch()` is called at the signal to let go, and returns the ball's positions from then on.
     `free_below` is how much room there is under the plane of the arm's base, in metres.
-    franky takes waypoints, not samples. So it gets the throw's start, its release and its end, and
-    plans between those within the joints' limits. Without a `realtime` kernel, an arm may abort.
+    Without a `realtime` kernel, an arm may abort.
+
+    franky takes goals, not samples, so the throw runs as a stroke with the same release. That keeps
+    to the limits of both the Panda and the FR3: franky 2.0 caps each arm at the other's figures.
     """
 
     def __init__(
@@ -54,54 +61,79 @@ class Franka:
                 f"No usable Franka answers at {host} ({cause}). Activate FCI in Desk, or start "
                 "franky-sim."
             ) from None
-        for name, ours in zip(
-            ("velocity", "acceleration", "jerk"), panda.JOINT_LIMITS.values(), strict=True
-        ):
-            limit = getattr(self.robot, f"joint_{name}_limit")
-            limit.set(np.minimum(ours, limit.max))
 
     def __call__(self, throw: Throw, target: np.ndarray) -> Any:
-        franky, angles, released = self._franky, throw.angles, Event()
+        stroke, throw = strokes.throwing(throw)
         throw.check_room(self._free_below)
         permit(self._go, "The fingers will close on the ball, and the arm will throw it.")
-        if not self.gripper.grasp(self._diameter, FINGER_SPEED, FORCE):
-            raise InputError(
-                f"The fingers found no ball {self._diameter:g} m across. Put it between them."
-            )
-        release = angles[throw.release]
-        speeds = (angles[throw.release + 1] - angles[throw.release - 1]) / (2 * panda.STEP)
-
-        def through(pose: np.ndarray, seconds: float) -> Any:
-            least = franky.Duration(round(1000 * seconds))
-            return franky.JointWaypoint(franky.JointState(pose, speeds), minimum_time=least)
+        pose = np.array(self.robot.current_joint_positions)
+        pose = np.where(np.abs(pose - stroke.start) < NEAR, stroke.start, pose)
+        approach = strokes.approach(pose, stroke.start, self._free_below)
+        self._grasp()
+        settled, released, cancelled = Event(), Event(), Event()
+        release, way = throw.angles[throw.release], stroke.end - stroke.start
 
         def tick(state: Any, step: Any, elapsed: Any, total: Any, command: Any) -> None:
-            if not released.is_set() and (np.array(command.q) - release) @ speeds >= 0:
+            if not settled.is_set() and np.abs(command.q - stroke.start).max() < 1e-6:
+                settled.set()
+            due = settled.is_set() and (command.q - release) @ way >= 0
+            if due and not (released.is_set() or cancelled.is_set()):
                 self._opening = self.gripper.open_async(FINGER_SPEED)
                 released.set()
 
-        points = [
-            through(release, throw.release * panda.STEP),
-            through(release + CRUISE * speeds, CRUISE),
-        ]
-        motion = franky.JointWaypointMotion([*points, franky.JointWaypoint(angles[-1])])
-        motion.register_callback(tick)
+        def cancel() -> None:
+            cancelled.set()
+            for halt in (self.robot.stop, self.robot.join_motion):
+                with suppress(Exception):  # A motion that was stopped counts as an error.
+                    halt()
+
         try:
-            with _scheduled(*self._urgent):  # franky's control thread inherits this.
-                first = franky.JointWaypointMotion([franky.JointWaypoint(angles[0])], GENTLE)
-                self.robot.move(first)
-                self.robot.move(motion, asynchronous=True)
-            positions = self._watch() if released.wait(5) else np.full((2, 3), np.nan)
-            self.robot.join_motion()
-        except BaseException as error:
-            with suppress(Exception):
-                self.robot.stop()
-            if isinstance(error, franky.ControlException):
-                raise InputError(
-                    f"The arm aborted ({str(error).splitlines()[0]}). Clear its error, and go on."
-                ) from None
-            raise
+            with cancellable(cancel):
+                self._start(approach)
+                self.robot.join_motion()
+                self._start(stroke, tick)
+                while not (released.wait(0.01) or self.robot.join_motion(0)):
+                    pass
+                if not released.wait(1):  # franky calls `tick` from a queue.
+                    raise InputError("The arm stopped before the release. Check it in Desk.")
+                positions = self._watch()
+                self.robot.join_motion()
+        except self._franky.ControlException as error:
+            raise InputError(
+                f"The arm aborted ({str(error).splitlines()[0]}). Clear its error, and go on."
+            ) from None
         return positions
+
+    def _grasp(self) -> None:
+        with suppress(self._franky.CommandException):
+            if self.gripper.grasp(self._diameter, FINGER_SPEED, FORCE):
+                return
+        raise InputError(
+            f"The fingers found no ball {self._diameter:g} m across. Put it between them."
+        )
+
+    def _start(self, stroke: strokes.Stroke, tick: Callable | None = None) -> None:
+        """Under the stroke's own limits, the fastest way to its end is the stroke. That holds only
+        from rest at its very start, so the arm first settles there."""
+        franky, self.robot.relative_dynamics_factor = self._franky, 1.0
+        shares = np.maximum(np.max(stroke.limits / CAPS, axis=1), 1e-9)
+        limits = np.where(stroke.limits > 1e-9, stroke.limits / shares[:, None], CAPS)
+        for name, limit in zip(("velocity", "acceleration", "jerk"), limits, strict=True):
+            getattr(self.robot, f"joint_{name}_limit").set(limit)
+        motion = franky.JointWaypointMotion(
+            [
+                franky.JointWaypoint(
+                    pose,
+                    relative_dynamics_factor=franky.RelativeDynamicsFactor(*factors),
+                    hold_target_duration=franky.Duration(HOLD),
+                )
+                for pose, factors in [(stroke.start, SETTLING), (stroke.end, shares)]
+            ]
+        )
+        if tick:
+            motion.register_callback(tick)
+        with _scheduled(*self._urgent):  # franky's control thread inherits this.
+            self.robot.move(motion, asynchronous=True)
 
 
 def _schedule() -> tuple[int, Any]:

@@ -42,6 +42,7 @@ class ServoArm(ABC):
 
     def begin(self, angles: np.ndarray, below: int) -> None:
         permit(self._go, "The arm will move to its start.")
+        self._wake(self._commands(angles, self._grip[0]))
         self._command(angles, self._grip[0], HOMING)
         permit(
             self._go,
@@ -58,9 +59,18 @@ class ServoArm(ABC):
 
     def _command(self, angles: np.ndarray, grip: float, seconds: float) -> None:
         self._angles = angles
-        commands = self._zeros + self._signs * self.per_radian * np.append(angles, grip)
-        self._send(np.clip(np.rint(commands), *self.limits).astype(int).tolist(), SHARE * seconds)
+        self._send(self._commands(angles, grip), SHARE * seconds)
         self._wait(seconds)
+
+    def _commands(self, angles: np.ndarray, grip: float) -> list[int]:
+        commands = self._zeros + self._signs * self.per_radian * np.append(angles, grip)
+        if not np.isfinite(commands).all():
+            raise InputError(f"The arm's angles must be finite; got {angles}.")
+        return np.clip(np.rint(commands), *self.limits).astype(int).tolist()
+
+    @abstractmethod
+    def _wake(self, first: list[int]) -> None:
+        """Make the servos ready for a timed move to `first`, as after power-on they are not."""
 
     @abstractmethod
     def _send(self, commands: list[int], seconds: float) -> None:
@@ -99,65 +109,18 @@ class SSC32(ServoArm):
                 f"No SSC-32 answers on {port} at {baud} baud. Switch it on, or give its rate."
             )
 
-    def _send(self, commands: list[int], seconds: float) -> None:
-        group = "".join(
-            f"#{n}P{command}" for n, command in zip(self.numbers, commands, strict=True)
-        )
-        self.port.write(f"{group}T{round(1000 * seconds)}\r".encode())
-
-
-class Feetech(ServoArm):
-    """Feetech's STS bus servos. Commands are encoder steps, 4,096 to a turn."""
-
-    per_radian, middle, limits = 2048 / np.pi, 2048, (0, 4095)
-    GOAL, POSITION = 42, 56  # registers; the goal's time and its speed follow it
-
-    def __init__(
-        self,
-        port: str,
-        baud: int = 1_000_000,
-        numbers: Sequence[int] = (1, 2, 3, 4, 6),
-        zeros: Sequence[float] | None = None,
-        signs: Sequence[float] | int = 1,
-        grip: tuple[float, float] = (0.5, -0.5),
-        go: Go = None,
-        wait: Callable[[float], object] = time.sleep,
-    ) -> None:
-        super().__init__(numbers, zeros, signs, grip, go, wait)
-        sdk = extra("scservo_sdk", "servos")
-        self.port, self._bus, self._last = sdk.PortHandler(port), sdk.PacketHandler(0), []
-        try:
-            opened = self.port.setBaudRate(baud)
-        except OSError:
-            opened = False
-        if not opened:
-            raise InputError(
-                f"The serial port {port} cannot be opened at {baud} baud. Plug the bus in, or "
-                "name its port."
-            )
-        self._last = self._positions()
-
-    def begin(self, angles: np.ndarray, below: int) -> None:
-        self._last = self._positions()  # They may have been moved by hand.
-        super().begin(angles, below)
-
-    def _positions(self) -> list[int]:
-        """Only to set the speed of a move. The learner gets no feedback from the joints."""
-        answers = [
-            self._bus.read2ByteTxRx(self.port, number, self.POSITION) for number in self.numbers
-        ]
-        if silent := [
-            n for n, (_, failure, _) in zip(self.numbers, answers, strict=True) if failure
-        ]:
-            raise InputError(
-                f"The servos {silent} do not answer. Power them, or give their numbers."
-            )
-        return [answer[0] for answer in answers]
+    def _wake(self, first: list[int]) -> None:
+        """The board ignores times until a servo has had an untimed move. For one that has a pulse
+        already, that move is to where it is."""
+        self.port.reset_input_buffer()
+        self.port.write(" ".join(f"QP{n}" for n in self.numbers).encode() + b"\r")
+        pulses = [10 * tens for tens in self.port.read(len(first)).ljust(len(first), b"\0")]
+        low, high = self.limits
+        self._group([p if low <= p <= high else f for p, f in zip(pulses, first, strict=True)])
 
     def _send(self, commands: list[int], seconds: float) -> None:
-        speeds = np.abs(np.subtract(commands, self._last)) / seconds + 30  # 0 means full speed.
-        words = np.column_stack([commands, np.zeros(5), speeds]).astype("<u2")
-        data = np.column_stack([self.numbers, words.view(np.uint8)]).ravel().tolist()
-        if self._bus.syncWriteTxOnly(self.port, self.GOAL, 6, data, len(data)):
-            raise InputError("The servos' bus cannot be written to. Check its cable.")
-        self._last = commands
+        self._group(commands, f"T{round(1000 * seconds)}")
+
+    def _group(self, commands: list[int], timing: str = "") -> None:
+        moves = (f"#{n}P{command}" for n, command in zip(self.numbers, commands, strict=True))
+        self.port.write(f"{''.join(moves)}{timing}\r".encode())

@@ -1,8 +1,10 @@
-"""The Franka Panda: its geometry and its limits, from the maker's documentation.
+"""The Franka Panda and FR3: their one geometry and their limits, as the maker gives them.
 
 Joint angles are (..., 7). Points are in the base's frame, with z up.
 """
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import pi
 
 import numpy as np
@@ -27,12 +29,52 @@ JOINT_LIMITS = {
     "jerk": np.array([7500.0, 3750, 5000, 6250, 7500, 10000, 10000]),
 }
 HAND_LIMITS = {"speed": 1.7, "acceleration": 13.0, "jerk": 6500.0}
-TURN_LIMITS = {"speed": 2.5, "acceleration": 25.0, "jerk": 12500.0}
 TORQUE_RATE = 1000.0
 CLEARANCE = 0.17  # our own: the grip keeps this far from the base's axis
 
 # Our own estimates: each link's mass lies midway to the next joint, and the last has the hand's.
 MASSES, ROTOR, GRAVITY = np.array([2.7, 2.7, 2.4, 2.4, 2.7, 1.6, 1.4]), 0.1, 9.81
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """One model's range of angles, and the greatest speed, acceleration and jerk of its `joints`,
+    its `hand` and the hand's `turn`. A joint must also be able to stop within its range: at the
+    deceleration `braking`, from its speed plus `margin`."""
+
+    name: str
+    lowest: np.ndarray
+    highest: np.ndarray
+    joints: Mapping[str, np.ndarray]
+    hand: Mapping[str, float]
+    turn: Mapping[str, float]
+    braking: np.ndarray | float = np.inf
+    margin: np.ndarray | float = 0.0
+
+
+PANDA = Limits(
+    "Panda",
+    LOWEST,
+    HIGHEST,
+    JOINT_LIMITS,
+    HAND_LIMITS,
+    turn={"speed": 2.5, "acceleration": 25.0, "jerk": 12500.0},
+)
+FR3 = Limits(  # libfranka's rate_limiting.h
+    "FR3",
+    lowest=np.array([-2.7501, -1.7918, -2.9065, -3.0481, -2.8101, 0.54092, -3.0196]),
+    highest=np.array([2.7501, 1.7918, 2.9065, -0.1458, 2.8101, 4.5205, 3.0196]),
+    joints={
+        "speed": np.array([2.62, 2.62, 2.62, 2.62, 5.26, 4.18, 5.26]),
+        "acceleration": np.full(7, 10.0),
+        "jerk": np.full(7, 5000.0),
+    },
+    hand={"speed": 3.0, "acceleration": 9.0, "jerk": 4500.0},
+    turn={"speed": 2.5, "acceleration": 17.0, "jerk": 8500.0},
+    braking=np.array([6, 2.585, 3.5, 4, 17, 5.5, 17]),
+    margin=np.array([0.3, 0.2, 0.2, 0.3, 0.35, 0.35, 0.35]),
+)
+BOTH = PANDA, FR3
 
 
 def frames(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -88,30 +130,37 @@ def torques(angles: np.ndarray, gravity: float = GRAVITY) -> np.ndarray:
     return np.sum(axes * about_joints, axis=-1) + ROTOR * rates(angles, 2)[1:-1]
 
 
-def loads(angles: np.ndarray) -> dict[str, float]:
+def loads(angles: np.ndarray, limits: Limits = PANDA) -> dict[str, float]:
     """For each limit, the greatest share of it that a trajectory from rest to rest takes."""
-    origins, axes = frames(angles)
-    middle, half, needed = (HIGHEST + LOWEST) / 2, (HIGHEST - LOWEST) / 2, torques(angles)
-    spin = np.sum(rates(angles, 1)[:-1, :, None] * axes, axis=1)
+    (origins, axes), speeds, needed = frames(angles), rates(angles, 1)[:-1], torques(angles)
+    middle, half = (limits.highest + limits.lowest) / 2, (limits.highest - limits.lowest) / 2
+    stopping = np.sign(speeds) * (np.abs(speeds) + limits.margin) ** 2 / (2 * limits.braking)
+    spin = np.sum(speeds[:, :, None] * axes, axis=1)
     shares = {
         "a joint's angle": (angles - middle) / half,
+        "a joint's angle at its earliest stop": (angles + stopping - middle) / half,
         "the hand's nearness to the base's axis": CLEARANCE / np.hypot(*origins[:, -1, :2].T),
         "a joint's torque": needed / TORQUE,
         "a joint's change of torque": rates(needed, 1) / TORQUE_RATE,
     }
-    for order, name in enumerate(JOINT_LIMITS, 1):
+    for order, name in enumerate(limits.joints, 1):
         hand, turn = rates(origins[:, -1], order), rates(spin, order - 1)
-        shares[f"a joint's {name}"] = rates(angles, order) / JOINT_LIMITS[name]
-        shares[f"the hand's {name}"] = np.linalg.norm(hand, axis=1) / HAND_LIMITS[name]
-        shares[f"the hand's angular {name}"] = np.linalg.norm(turn, axis=1) / TURN_LIMITS[name]
+        shares[f"a joint's {name}"] = rates(angles, order) / limits.joints[name]
+        shares[f"the hand's {name}"] = np.linalg.norm(hand, axis=1) / limits.hand[name]
+        shares[f"the hand's angular {name}"] = np.linalg.norm(turn, axis=1) / limits.turn[name]
     return {name: float(np.abs(share).max()) for name, share in shares.items()}
 
 
-def check(angles: np.ndarray, what: str, remedy: str) -> np.ndarray:
-    """The trajectory, if it keeps to every limit."""
+def check(
+    angles: np.ndarray, what: str, remedy: str, arms: Sequence[Limits] = (PANDA,)
+) -> np.ndarray:
+    """The trajectory, if it keeps to every limit of each of the `arms`."""
     if not np.isfinite(angles).all():
-        raise InputError(f"{what} would leave the Panda's reach. {remedy}")
-    for name, share in loads(angles).items():
-        if share > 1:
-            raise InputError(f"{what} would take {name} to {share:.1%} of its limit. {remedy}")
+        raise InputError(f"{what} would leave the arm's reach. {remedy}")
+    for arm in arms:
+        for name, share in loads(angles, arm).items():
+            if share > 1:
+                raise InputError(
+                    f"{what} would take {name} to {share:.1%} of the {arm.name}'s limit. {remedy}"
+                )
     return angles

@@ -48,8 +48,7 @@ class Throw:
 
     @property
     def dip(self) -> float:
-        """How far the fingers go below the base's plane, with a margin of 3 cm."""
-        return 0.03 - panda.grip(self.angles)[:, 2].min()
+        return dip(self.angles)
 
     def check_room(self, free_below: float) -> None:
         if self.dip > free_below:
@@ -57,6 +56,11 @@ class Throw:
                 f"This throw dips {self.dip:.2f} m below the arm's base. On a pedestal, give the "
                 f"room there as free_below. On a table, use Toss(mount='table')."
             )
+
+
+def dip(angles: np.ndarray) -> float:
+    """How far the fingers go below the base's plane, with a margin of 3 cm."""
+    return 0.03 - panda.grip(angles)[:, 2].min()
 
 
 def plan(speed: float, yaw: float, path: str = "cartesian", mount: str = "pedestal") -> Throw:
