@@ -99,7 +99,7 @@ def _check_angle(name: str, column: Column, signals: list[Signal], dt: float) ->
     wraps = 340 < span <= 360 and (steps > 340).any()
     whole = most > TURN and span > 1 and (values == np.round(values)).all()
     if fast or wraps or whole:
-        degrees = most <= 360 or not whole
+        degrees = most <= 360 or (most < 1000 and not whole)
         _refuse(
             f"The angle {name!r} must be in radians, but the column {column.label!r} runs from "
             f"{values.min():.4g} to {values.max():.4g}, in steps of up to "
@@ -107,7 +107,7 @@ def _check_angle(name: str, column: Column, signals: list[Signal], dt: float) ->
             + ("degrees, or an encoder's ticks." if degrees else "an encoder's ticks, or degrees."),
             name,
             column,
-            TURN / 360 if degrees and most < 1000 else None,
+            TURN / 360 if degrees else None,
         )
 
 

@@ -119,7 +119,7 @@ def _trials(
             f"It holds no whole step of {problem.dt:g} s. Give its times' unit in `time_unit`."
         )
     check_numbers(problem, chosen, takes)
-    lost = np.isnan(np.vstack([trial.actions for trial in trials])).all(axis=0)
+    lost = [np.isnan(column).all() for column in np.vstack([t.actions for t in trials]).T]
     if not problem.shot and (unseen := list(compress(problem.action.names, lost))):
         raise InputError(
             f"The action {unseen[0]!r} has no value while the states are logged. Log both on one "
