@@ -58,6 +58,7 @@ class Problem:
     delay: int | None = None
     positions: Sequence[str] | None = None
     shot: Shot | None = None
+    disturbances: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, Space) and isinstance(self.action, Space)):
@@ -95,6 +96,11 @@ class Problem:
     def physical(self) -> list[str]:
         """The states that the system moves: all but the goals."""
         return [name for name in self.state.names if name not in self.goals]
+
+    @property
+    def moved(self) -> list[str]:
+        """The states that actions can move: neither goals nor measured disturbances."""
+        return [name for name in self.physical if name not in self.disturbances]
 
     @property
     def modelled(self) -> list[str]:

@@ -54,17 +54,20 @@ class SquaredExponential:
         return matrix, gradient
 
     def expand(self, rows: np.ndarray, size: int) -> list[Expansion]:
-        chosen, root = _pivoted_cholesky(Bumps.at(rows, self.lengthscales)(rows.T), size)
+        chosen, root = pivoted_cholesky(Bumps.at(rows, self.lengthscales)(rows.T), size)
         whiten = solve_triangular(root, np.sqrt(self.variance) * np.eye(len(root)), lower=True)
         spare = (0, size - len(root))  # Padded, so that a new trial compiles nothing.
         basis = Bumps.at(np.pad(rows[chosen], (spare, (0, 0))), self.lengthscales)
         return [Expansion(basis, np.pad(whiten, spare), float(self.variance))]
 
+    def at(self, points: np.ndarray) -> Basis:
+        return Bumps.at(points, self.lengthscales)
+
     def only(self, used: np.ndarray) -> Self:
         return type(self)(self.variance, np.where(used, self.lengthscales, np.inf))
 
 
-def _pivoted_cholesky(matrix: np.ndarray, size: int) -> tuple[list[int], np.ndarray]:
+def pivoted_cholesky(matrix: np.ndarray, size: int) -> tuple[list[int], np.ndarray]:
     """Up to `size` rows, each the least explained by those before it, and their Cholesky factor."""
     missed, factor, chosen = matrix.diagonal().copy(), np.zeros((size, len(matrix))), []
     for i in range(size):

@@ -1,0 +1,84 @@
+"""Linear algebra for series of small matrices, (rows, columns, steps), through LAPACK's routines
+for banded ones. It takes the place of loops over the steps, and nothing has to be compiled."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from scipy.linalg import lapack as _lapack
+
+lapack: Any = _lapack
+
+
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("ijt,jkt->ikt", left, right)
+
+
+def sweep(matrices: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """The inverses of positive definite matrices, whose pivots are at least `floors`."""
+    swept = matrices.copy()
+    for i in range(len(swept)):
+        inverse = 1 / np.maximum(swept[i, i], floors[i])
+        row = swept[i] * inverse
+        swept -= swept[i, :, None] * row
+        swept[i] = swept[:, i] = row
+        swept[i, i] = -inverse
+    return -swept
+
+
+def _packed(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """LAPACK's lower band, for `blocks` on the diagonal and one block `below` each."""
+    n, _, steps = blocks.shape
+    columns = np.zeros((steps, n, 3 * n))
+    columns[:, :, :n], columns[:, :, n : 2 * n] = blocks.T, below.T
+    step, column, row = columns.strides
+    return as_strided(columns, (steps, n, 2 * n), (step, column + row, row)).reshape(-1, 2 * n).T
+
+
+def factor(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """The Cholesky factor of a block tridiagonal matrix, as a band. The diagonal is raised by the
+    least that rounding errors need."""
+    band = _packed(blocks, below)
+    for jitter in np.logspace(-14, 0, 8):
+        raised = band.copy(order="F")
+        raised[0] *= 1 + jitter
+        root, failed = lapack.dpbtrf(raised, lower=1, overwrite_ab=1)
+        if not failed:
+            return root
+    raise np.linalg.LinAlgError("The matrix is not positive definite.")
+
+
+def cholesky(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """The blocks on the diagonal of that factor."""
+    n, _, steps = blocks.shape
+    rows, columns = np.tril_indices(n)
+    roots = np.zeros_like(blocks)
+    roots[rows, columns] = factor(blocks, below).T.reshape(steps, n, -1)[:, columns, rows - columns].T
+    return roots
+
+
+def solve(blocks: np.ndarray, below: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The solution of a positive definite block tridiagonal system, (rows, steps) like `right`."""
+    return lapack.dpbtrs(factor(blocks, below), right.T.ravel(), lower=1)[0].reshape(-1, len(right)).T
+
+
+class Recursion:
+    """x[t + 1] = matrices[t] x[t] + pushes[t + 1], for many series (k, rows, steps) at once."""
+
+    def __init__(self, matrices: np.ndarray) -> None:
+        self._band = _packed(np.zeros_like(matrices), -matrices)
+
+    def forward(self, pushes: np.ndarray) -> np.ndarray:
+        return self._solved(pushes, "N")
+
+    def backward(self, pushes: np.ndarray) -> np.ndarray:
+        """x[t] = matrices[t].T x[t + 1] + pushes[t]."""
+        return self._solved(pushes, "T")
+
+    def _solved(self, pushes: np.ndarray, way: str) -> np.ndarray:
+        count, rows, steps = pushes.shape
+        if not count:
+            return pushes
+        right = np.ascontiguousarray(pushes.mT).reshape(count, -1).T
+        solved = lapack.dtbtrs(self._band, right, "L", way, "U")[0]
+        return solved.T.reshape(count, steps, rows).mT

@@ -1,0 +1,172 @@
+"""All trials end to end, without the readings that cannot be true."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fewtries.core import Problem, Trial, wrap
+from fewtries.models.actuator import TAPS, Actuator
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A column for each state of each trial. It falls into segments that no step leads between."""
+
+    problem: Problem
+    readings: np.ndarray  # of the states that actions move; angles unwrapped; NaN if unusable
+    disturbances: np.ndarray
+    first: np.ndarray  # where segments begin
+    origins: np.ndarray  # (2, steps): the trial's place among all, and the step within it
+    wild: np.ndarray  # like `readings`
+    stale: np.ndarray
+    places: np.ndarray  # of the steps in `played`
+    played: np.ndarray  # the actions of all trials, whole
+
+    @classmethod
+    def of(cls, problem: Problem, trials: Sequence[Trial]) -> Self:
+        space = problem.state
+        states = np.concatenate([trial.states for trial in trials]).T
+        actions = np.concatenate([np.vstack([t.actions, t.actions[-1:]]) for t in trials]).T
+        origins = np.hstack([[np.full(len(t) + 1, k), range(len(t) + 1)] for k, t in enumerate(trials)])
+        actions = problem.action.normalise(np.where(np.abs(actions) < 1e38, actions, np.nan))
+        lost = ~(np.abs(actions) < 10).all(axis=0)
+        first = (origins[1] == 0) | np.roll(lost, 1)
+
+        states = np.where(np.abs(states) < 1e38, states, np.nan)  # Some drivers mark a loss so.
+        wild, stale = np.zeros((2, *states.shape), bool)
+        for i in space.indices(problem.physical):
+            angle = i in space.angle_indices
+            wild[i] = find_wild(states[i], origins[0], angle)
+            states[i, wild[i]] = np.nan
+            if angle:
+                for part in np.split(states[i], np.flatnonzero(origins[1] == 0)[1:]):
+                    part[np.isfinite(part)] = np.unwrap(part[np.isfinite(part)])
+            stale[i] = find_stale(states[i], first)
+        moved, given = (list(space.indices(names)) for names in (problem.moved, problem.disturbances))
+        readings = np.where(stale, np.nan, states)[moved]
+        whole = cls(problem, readings, filled(states[given], first), first, origins, wild[moved], stale[moved], np.arange(len(first)), np.where(lost, 0, actions))
+        # A segment needs a step, and a reading of everything.
+        counts = np.add.reduceat(np.isfinite(readings), np.flatnonzero(first), axis=1)
+        return whole.only((counts.min(axis=0) > 1)[np.cumsum(first) - 1])
+
+    def only(self, kept: np.ndarray) -> Self:
+        first = self.first | ~np.roll(kept, 1)
+        tables = {name: table[..., kept] for name, table in vars(replace(self, first=first)).items() if name not in ("problem", "played")}
+        return replace(self, **tables)
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    @cached_property
+    def ages(self) -> np.ndarray:
+        """Steps since the segment began."""
+        times = np.arange(len(self))
+        return times - np.maximum.accumulate(times * self.first)
+
+    @cached_property
+    def actions(self) -> np.ndarray:
+        """Normalised. That of a segment's last step is unused."""
+        return self.played[:, self.places]
+
+    def driven(self, actuator: Actuator) -> tuple[np.ndarray, np.ndarray]:
+        """The actuator's state before each step, and its drive."""
+        return actuator.run(*self._history, self.first)
+
+    @cached_property
+    def _history(self) -> tuple[np.ndarray, np.ndarray]:
+        lags, steps = np.arange(TAPS)[:, None], self.origins[1]
+        past = self.played[:, np.maximum(self.places - lags, 0)].swapaxes(0, 1)
+        return np.where((lags <= steps)[:, None], past, np.nan), self.played[:, self.places - steps]
+
+    @cached_property
+    def last(self) -> np.ndarray:
+        return np.roll(self.first, -1)
+
+    @cached_property
+    def path(self) -> np.ndarray:
+        """The readings with their gaps filled."""
+        return filled(self.readings, self.first)
+
+    @cached_property
+    def moves(self) -> np.ndarray:
+        """Along `path` to the next step; 0 at a segment's end."""
+        return (np.roll(self.path, -1, axis=1) - self.path) * ~self.last
+
+    def earlier(self, table: np.ndarray, steps: int) -> np.ndarray:
+        """What `table` held so many steps before, or else at the segment's start."""
+        return table[..., np.arange(len(self)) - np.minimum(steps, self.ages)]
+
+    def sample(self, steps: int, windows: int = 8) -> Self:
+        """About so many steps, in whole windows: the liveliest ones, and others spread evenly."""
+        if len(self) <= 1.15 * steps:
+            return self
+        owners = np.cumsum(self.ages % max(steps // windows, 2) == 0) - 1
+        sizes = np.bincount(owners)
+        shares = self.moves**2 / (np.sum(self.moves**2, axis=1, keepdims=True) + 1e-300)
+        lively = np.argsort(-np.bincount(owners, shares.sum(axis=0)), kind="stable")
+        even = (np.arange(len(sizes)) * 0.618 % 1 * len(sizes)).astype(int)
+        order = np.column_stack([lively, len(sizes) - 1 - even]).ravel()
+        order = order[np.sort(np.unique(order, return_index=True)[1])]
+        order = order[sizes[order] > 1]
+        return self.only(np.isin(owners, order[np.cumsum(sizes[order]) - sizes[order] < steps]))
+
+
+def filled(table: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """With each NaN on the line between its neighbours in the same segment."""
+    table = table.copy()
+    for row in table:
+        if np.isnan(row).any():
+            usual = np.median(row[~np.isnan(row)]) if not np.isnan(row).all() else 0.0
+            for part in np.split(row, np.flatnonzero(first)[1:]):
+                known = np.flatnonzero(~np.isnan(part))
+                part[:] = np.interp(range(len(part)), known, part[known]) if len(known) else usual
+    return table
+
+
+def find_wild(values: np.ndarray, trials: np.ndarray, angle: bool) -> np.ndarray:
+    """Readings that lie far from those on both sides, in steps far larger than any usual one."""
+    wild, known = np.zeros(len(values), bool), np.flatnonzero(np.isfinite(values))
+    if len(known) < 5:
+        return wild
+    values, trials = values[known], trials[known]
+    low, high = np.quantile(values, [0.1, 0.9])
+    steps = np.diff(values)
+    sizes = np.abs(wrap(steps) if angle else steps)[np.diff(trials) == 0]
+    usual = np.quantile(sizes, 0.8) if len(sizes) else 0
+    # A driver's mark for a lost reading may last for many steps.
+    marks = np.abs(values - (low + high) / 2) > (30 * (high - low) + 1000 * usual or np.inf)
+    marks &= np.isin(values, values[np.abs(np.append(0, steps)) > 20 * (high - low)])
+    # Each reading among its six neighbours, with the series mirrored at a trial's ends.
+    times = np.arange(len(values))
+    ends = np.searchsorted(trials, trials), np.searchsorted(trials, trials, "right") - 1
+    near = times + np.array([-3, -2, -1, 1, 2, 3])[:, None]
+    near = np.clip(np.where((near < ends[0]) | (near > ends[1]), 2 * times - near, near), *ends)
+    offsets = wrap(values[near] - values) if angle else values[near] - values
+    far = np.abs(np.median(offsets, axis=0))
+    spread = np.sort(np.abs(offsets - np.median(offsets, axis=0)), axis=0)[3]
+    spikes = far > np.maximum(8 * np.maximum(spread, usual), 0.1 * min(high - low, np.pi if angle else np.inf))
+    wild[known] = marks | (spikes & (usual > 0 or high > low))
+    return wild
+
+
+def find_stale(values: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Repeats of the last reading in the midst of a motion, which then makes up for them."""
+    steps = np.where(first, np.inf, np.diff(values, prepend=0))
+    fresh = np.flatnonzero(steps != 0)
+    sizes, waits = np.abs(steps[fresh]), np.diff(fresh, prepend=-1)
+    if len(fresh) == len(values) or not np.isfinite(sizes).any():
+        return np.zeros(len(values), bool)
+    quantum = sizes[np.isfinite(sizes)].min()
+    speeds = np.where(np.isfinite(sizes), steps[fresh], 0) / waits
+    before, after = np.roll(speeds, 1), np.roll(speeds, -1)
+    # A joint that sticks slows down first, and sets off slowly.
+    steady = np.abs(speeds - (before + after) / 2) < 0.5 * np.abs(speeds)
+    late = (waits > 1) & steady & (np.abs(speeds) > 3 * quantum)
+    # A sensor that is slower than the loop repeats itself at any speed.
+    quick = np.isfinite(sizes) & (sizes > 6 * quantum)
+    if quick.sum() > 10 and np.mean(waits[quick] > 1) > 0.3:
+        late |= waits <= np.quantile(waits[quick], 0.9)
+    return (steps == 0) & np.append(late, False)[np.searchsorted(fresh, range(len(values)))]

@@ -1,0 +1,64 @@
+"""Which parameters of a linear-Gaussian problem the evidence asks for."""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+
+def inverse(precision: np.ndarray) -> np.ndarray:
+    """Of a positive definite matrix, however badly it is scaled."""
+    scale = precision.diagonal() ** -0.5
+    unit = np.eye(len(scale))
+    factor = cho_factor(precision * scale * scale[:, None] + 1e-13 * len(scale) * unit, check_finite=False)
+    return cho_solve(factor, unit, check_finite=False) * scale * scale[:, None]
+
+
+def select(
+    precision: np.ndarray,
+    target: np.ndarray,
+    chosen: np.ndarray,
+    penalties: np.ndarray,
+    positive: np.ndarray,
+) -> np.ndarray:
+    """The parameters that are not zero, by stepwise search from those `chosen`.
+
+    The posterior of all of them has this `precision`, and the mean precision^-1 `target`, in units
+    in which the prior is standard normal. Each one must raise the log evidence by its penalty, and
+    one without a penalty always stays. A step adds one, removes one, or swaps two.
+    """
+    size, chosen = len(target), chosen.copy()
+    table = np.block([[precision, target[:, None]], [target, 0]])
+    table[range(size), range(size)] *= 1 + 1e-11
+    inside, outside = np.flatnonzero(chosen), np.flatnonzero(~np.append(chosen, False))
+    # The sweep operator (Goodnight, 1979) keeps each one's gain at hand.
+    covariance = inverse(table[np.ix_(inside, inside)])
+    solved = covariance @ table[np.ix_(inside, outside)]
+    table[np.ix_(outside, outside)] -= table[np.ix_(outside, inside)] @ solved
+    table[np.ix_(inside, outside)], table[np.ix_(outside, inside)] = solved, solved.T
+    table[np.ix_(inside, inside)] = -covariance
+
+    def worth(pivots: np.ndarray, pulls: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        """What the log evidence gains by having each one."""
+        pivots = np.where(inside, np.maximum(-pivots, 1e-300), np.maximum(pivots, 1))
+        gains = (pulls**2 / pivots + np.where(inside, 1, -1) * np.log(pivots)) / 2 - penalties
+        return np.where(positive & (pulls < 0), -1e9, np.where(penalties > 0, gains, np.inf))
+
+    for _ in range(size):
+        pivots, pulls = table.diagonal()[:-1], table[-1, :-1]
+        gains = worth(pivots, pulls, chosen) * np.where(chosen, -1, 1)
+        flips = [int(gains.argmax())]
+        if gains[flips[0]] <= 1e-3:
+            out = np.flatnonzero(chosen & (penalties > 0))
+            shares = table[out, :-1] / pivots[out, None]
+            swaps = worth(pivots - shares * table[out, :-1], pulls - shares * pulls[out, None], chosen & False)
+            swaps = np.where(chosen, -np.inf, swaps) + gains[out, None]
+            if not len(out) or swaps.max() <= 0.1:
+                break
+            row, column = np.unravel_index(swaps.argmax(), swaps.shape)
+            flips = [out[row], int(column)]
+        for k in flips:
+            pivot = min(table[k, k], -1e-300) if chosen[k] else max(table[k, k], 1)
+            row = table[k] / pivot
+            table -= np.outer(table[k], row)
+            table[k] = table[:, k] = -row if chosen[k] else row
+            table[k, k], chosen[k] = -1 / pivot, not chosen[k]
+    return chosen

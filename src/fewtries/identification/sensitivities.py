@@ -1,0 +1,84 @@
+"""How each parameter moves the next state."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewtries.identification.kalman import apply
+from fewtries.identification.recording import Recording
+from fewtries.models.mechanics import Mechanics, solve
+from fewtries.models.parts import Parts
+from fewtries.models.plant import NUDGE
+
+
+def inputs_of(parts: Parts, data: Recording) -> np.ndarray:
+    """The plant's inputs at each step."""
+    return np.vstack([data.disturbances, data.driven(parts.actuator)[1]])
+
+
+def sensitivities(
+    parts: Parts,
+    chosen: np.ndarray,
+    data: Recording,
+    path: np.ndarray,
+    linearised: tuple[np.ndarray, ...],
+) -> np.ndarray:
+    """(chosen parameters, states, steps), along the states `path`."""
+    following, by_state, by_input, by_forcing = linearised
+    values, columns = parts.values, []
+    nonzero, wanted = values[:, 0] != 0, parts.replaced(values, chosen).plant
+    current = parts.replaced(values, nonzero)
+    inputs, plant = inputs_of(current, data), current.plant
+    state, drive, known = plant.arguments(path, inputs)
+    features, forced = plant.residual.features(state, drive), by_forcing.swapaxes(0, 1)
+
+    for name, places in parts.split(np.arange(len(values))).items():
+        places = places[chosen[places]]
+        if name == "actuator":
+            for place in places:
+                nudged = replace(current.actuator, values=current.actuator.values + NUDGE * (np.arange(len(current.actuator.values)) == place)[:, None])
+                change = data.driven(nudged)[1] - drive
+                columns.append(apply(by_input[:, plant.disturbances :], change)[None] / NUDGE)
+        elif name == "leads" and plant.mechanics:
+            mechanics = plant.mechanics
+            for joint in places - len(parts.actuator.values):
+                q, v = mechanics.positions[joint], mechanics.speeds[joint]
+                column = -by_state[:, q] * path[v]
+                column[q] += following[v]
+                columns.append(column[None] * mechanics.rates[joint])
+        elif name == "lagrangian" and plant.mechanics and wanted.mechanics:
+            forces = _forces(plant.mechanics, wanted.mechanics, path, following, drive)
+            columns.append(np.einsum("ijt,kjt->kit", by_forcing[:, plant.mechanics.speeds], forces))
+        elif name == "terms":
+            weights = wanted.residual.weights
+            terms = wanted.residual.terms(features, drive, known, weights.used)
+            columns.append(forced[weights.rows] * terms[np.searchsorted(weights.used, weights.columns), None])
+        elif name.startswith("kernel"):
+            gp = plant.residual.gps[int(name.split()[1])]
+            forcing = gp(features)
+            for nudge in NUDGE * np.eye(len(gp.logs))[parts.split(chosen)[name], :, None]:
+                change = replace(gp, logs=gp.logs + nudge)(features) - forcing
+                columns.append(apply(by_forcing, change)[None] / NUDGE)
+        elif name.startswith("gp"):
+            gp = wanted.residual.gps[int(name.split()[1])]
+            columns.append(forced[gp.weights.rows] * gp.functions(features)[gp.weights.columns, None])
+    return np.concatenate(columns)
+
+
+def _forces(
+    current: Mechanics, wanted: Mechanics, path: np.ndarray, following: np.ndarray, drive: np.ndarray
+) -> np.ndarray:
+    """The mean over a step of each weight's force, from the two nodes of Gauss's rule."""
+    (q0, v0), (q1, v1) = current.coordinates(path), current.coordinates(following)
+    mean, slope = np.split(drive, 2)
+    t = (0.5 + np.array([-1, 1]) / 12**0.5)[:, None]
+
+    def both(array: np.ndarray) -> np.ndarray:
+        return array.reshape(len(array), -1)
+
+    # The cubic through both ends.
+    q0, v0, q1, v1, mean, slope = (x[:, None] for x in (q0, v0, q1, v1, mean, slope))
+    square, cube = 3 * (q1 - q0) - 2 * v0 - v1, v0 + v1 - 2 * (q1 - q0)
+    q, v = q0 + t * (v0 + t * (square + t * cube)), v0 + t * (2 * square + 3 * t * cube)
+    forces = wanted.regressors(both(q), both(v), both(mean + slope * (t - 0.5)), both(2 * square + 6 * t * cube))
+    return forces.reshape(*forces.shape[:2], 2, path.shape[1]).mean(axis=2)

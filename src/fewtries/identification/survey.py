@@ -1,0 +1,93 @@
+"""First guesses, from regressions on the readings: which are speeds, the delay, hidden states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewtries.core import Encoder
+from fewtries.core.problem import MAX_DELAY
+from fewtries.identification.recording import Recording
+
+
+@dataclass(frozen=True)
+class Joint:
+    position: int
+    speed: int | None  # None if no sensor gives it
+    rate: float = 1.0  # the position's move in a step, for a unit of speed
+
+
+def ridge(terms: np.ndarray, targets: np.ndarray, strength: float = 1e-9) -> np.ndarray:
+    """The weights (targets, terms) of a regression between columns."""
+    sizes = np.linalg.norm(terms, axis=1, keepdims=True) + 1e-300
+    gram = (terms / sizes) @ (terms / sizes).T + strength * np.eye(len(terms))
+    return (np.linalg.solve(gram, (terms / sizes) @ targets.T) / sizes).T
+
+
+def unexplained(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The log of each target's variance about a regression, with wild errors held in."""
+    errors = targets - ridge(terms, targets) @ terms
+    limits = 3 * np.quantile(np.abs(errors), 0.9, axis=1, keepdims=True)
+    freedom = max(terms.shape[1] - len(terms), 1)
+    return np.log(np.sum(np.clip(errors, -limits, limits) ** 2, axis=1) / freedom + 1e-10 * targets.var(axis=1) + 1e-300)
+
+
+def angles_of(data: Recording) -> tuple[int, ...]:
+    return tuple(i for i, name in enumerate(data.problem.moved) if name in data.problem.state.angles)
+
+
+def present(data: Recording) -> np.ndarray:
+    """1, and the features of each step's readings."""
+    states = np.vstack([data.path, data.disturbances])
+    return np.vstack([np.ones(len(data)), Encoder.fit(states, angles_of(data))(states)])
+
+
+def measured_joints(data: Recording) -> list[Joint]:
+    """The positions whose speeds are read, whether `rates` names them or not."""
+    problem, steps = data.problem, ~data.last
+    names, moves = problem.moved, data.moves[:, steps]
+    speeds = (data.path + data.moves / 2)[:, steps]
+    told = {names.index(q): names.index(v) for q, v in problem.state.rates.items() if {q, v} <= {*names}}
+    products, sizes = moves @ speeds.T, np.sum(speeds**2, axis=1) + 1e-300
+    likeness = products**2 / sizes / (np.sum(moves**2, axis=1)[:, None] + 1e-300)
+    likeness[:, list(angles_of(data))] = 0
+    taken = {*told, *told.values(), *[names.index(name) for name in problem.positions or ()]}
+    for q, v in zip(*np.unravel_index(np.argsort(-likeness, axis=None), likeness.shape), strict=True):
+        if likeness[q, v] > 0.9 and q != v and not {q, v} & taken and steps.sum() >= 20:
+            told[q], taken = v, taken | {q, v}
+    joints = []
+    for q, v in sorted(told.items()):
+        rate = products[q, v] / sizes[v]
+        doubt = abs(rate) * np.sqrt((1 / max(likeness[q, v], 1e-9) - 1 + 1e-9) / steps.sum())
+        alike = abs(rate - problem.dt) < 0.25 * problem.dt + 4 * doubt or not rate
+        joints.append(Joint(int(q), int(v), problem.dt if alike else rate))
+    return joints
+
+
+def find_delay(data: Recording) -> int:
+    """The whole number of steps after which an action explains the moves best."""
+    if data.problem.delay is not None:
+        return data.problem.delay
+    longest, now = min(MAX_DELAY, int(data.ages.max()) // 6), present(data)
+    steps = ~data.last & (data.ages >= min(longest + 1, data.ages.max() // 4))
+    past = [data.earlier(data.moves, k) for k in (1, 2)]
+    taps = [np.where(data.ages >= k, data.earlier(data.actions, k), 0) for k in range(longest + 2)]
+    misfits = []
+    for delay in range(longest + 1):
+        drive = (taps[delay] + taps[delay + 1]) / 2
+        options = [[now], [taps[delay]], past[:1], [taps[delay + 1]], past[1:], [now[1:] * a for a in drive], [now[1:] * a for a in past[0] ** 2]]
+        counts = np.cumsum([sum(map(len, option)) for option in options])
+        terms = np.vstack([t for option, n in zip(options, counts, strict=True) if 3 * n < steps.sum() or n <= counts[1] for t in option])
+        misfits.append(unexplained(terms[:, steps], data.moves[:, steps]).sum())
+    # Under feedback that repeats itself, some long delay may fit by chance.
+    return int(np.argmin(np.array(misfits) + (0.02 + 3 / max(steps.sum(), 1)) * np.arange(longest + 1)))
+
+
+def coasting(data: Recording, drive: np.ndarray) -> np.ndarray:
+    """For each reading, by what factor its last moves shrink the variance of its next."""
+    steps = ~data.last & (data.ages >= 2)
+    terms = np.vstack([present(data), drive, data.earlier(drive, 1)])[:, steps]
+    if 2 * len(terms) > steps.sum():
+        return np.ones(len(data.moves))
+    past = np.stack([data.earlier(data.moves, k)[:, steps] for k in (1, 2)], axis=1)
+    moves = data.moves[:, None, steps]
+    return np.exp([unexplained(terms, y)[0] - unexplained(np.vstack([terms, x]), y)[0] for x, y in zip(past, moves, strict=True)])
