@@ -33,7 +33,7 @@ def rms(table: np.ndarray) -> np.ndarray:
     return np.sqrt(np.mean(table**2, axis=-1))
 
 
-def blank(data: Recording, actuator: Actuator, joints: Sequence[Joint], stops: np.ndarray, known=None) -> Estimator:
+def blank(data: Recording, actuator: Actuator, joints: Sequence[Joint], stops: np.ndarray, knowledge) -> Estimator:
     """An estimator, begun by a regression. `hidden` is a first guess at each further state."""
     p, steps, unseen = len(data.path), ~data.last, [j for j in joints if j.speed is None]
     moves = data.moves[[j.position for j in unseen]]
@@ -48,7 +48,7 @@ def blank(data: Recording, actuator: Actuator, joints: Sequence[Joint], stops: n
     mechanics, of_mechanics = _mechanics(data, joints, path, sizes) if joints else (None, [])
     stops = np.concatenate([stops, np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(path) - p, 1))], axis=1)
     residual, of_terms = _residual(data, mechanics, path, sizes, Encoder.fit(np.vstack([path, data.disturbances]), angles_of(data)))
-    parts = Parts(actuator, Plant(residual, mechanics, stops, len(data.disturbances), known))
+    parts = Parts(actuator, Plant(residual, mechanics, stops, len(data.disturbances), knowledge.known))
     prior = Prior.joined(_of_actuator(data, actuator), *of_mechanics, of_terms)
 
     # Each row's change on the terms that it always has, and on its linear ones.
@@ -103,10 +103,10 @@ def _mechanics(data: Recording, joints: Sequence[Joint], path: np.ndarray, sizes
     lagrangian, of_lagrangian = _lagrangian(turning, rates, spreads, kicks)
 
     own, ones = np.eye(n), np.ones((n, n))
-    allowed = np.hstack([ones[:, :1], ones * ~turning, ones, own, np.ones((n, m))]) > 0
-    sd = np.hstack([ones[:, :1], 2 * ones / spreads, 1 + own, own / 2, np.tile(3 / (data.actions.std(axis=1) + 0.05), (n, 1))])
-    penalty = np.hstack([3 * ones[:, :1], 5 - 3 * own, 5 - 3 * own, 3 * own, np.full((n, m), 2 if n == 1 or m > 1 else 2)])
-    stage = np.hstack([ones[:, :1], 1 - own, 1 - own, own, np.zeros((n, m))])
+    allowed = np.hstack([ones[:, :1], ones * ~turning, ones, own, own, np.ones((n, m))]) > 0
+    sd = np.hstack([ones[:, :1], 2 * ones / spreads, 1 + own, own / 2, own / 10, np.tile(3 / (data.actions.std(axis=1) + 0.05), (n, 1))])
+    penalty = np.hstack([3 * ones[:, :1], 5 - 3 * own, 5 - 3 * own, 3 * own, 5 * own, np.full((n, m), 2)])
+    stage = np.hstack([ones[:, :1], 1 - own, 1 - own, own, NONLINEAR * own, np.zeros((n, m))])
     of_drive = Prior(0, (kicks[:, None] * sd)[allowed], penalty[allowed], stage[allowed])
     mechanics = Mechanics(positions, speeds, rates[:, None], lagrangian, Weights.blank(allowed), np.zeros((n, 1)), np.minimum(kicks[:, None] / 3, 0.1))
     return mechanics, [Prior(0, np.full(n, 0.7), 5, FINE), of_lagrangian, of_drive]
@@ -172,75 +172,3 @@ def _residual(data: Recording, mechanics: Mechanics | None, path: np.ndarray, si
             penalty[position], stage[position], sd[position] = 6, FINE, sizes[position] / 5
     residual = Residual(encoder, reach[..., None], factors, Weights.blank(allowed))
     return residual, Prior(0 * sd[allowed], sd[allowed], penalty[allowed], stage[allowed])
-
-
-def with_gp(estimator: Estimator, size: int) -> Estimator:
-    """A copy whose residual has a kernel at inducing points too."""
-    parts, data, grown = estimator.parts, estimator.data, estimator.copy()
-    plant = parts.plant
-    state, drive, _ = plant.arguments(estimator.path, inputs_of(estimator.compact, data))
-    features = plant.residual.features(state, drive)
-    kernel = gp.SquaredExponential(np.array(1.0), np.sqrt(len(features)) * (features.std(axis=1) + 0.05))
-    points = spread(features.T, 512)
-    chosen, root = pivoted_cholesky(kernel.at(points)(points.T), size)
-    allowed = np.ones((plant.size, len(chosen)), bool)
-    if plant.mechanics:
-        allowed[plant.mechanics.positions] = False
-    logs = np.log(flatten(kernel))
-    inducing = Inducing(kernel, logs[:, None] + 1e-9, points[chosen], np.linalg.inv(root), np.arange(len(features)), Weights.blank(allowed))
-    grown.parts = Parts(parts.actuator, replace(plant, residual=replace(plant.residual, gps=(inducing,))))
-    sizes = rms(np.diff(estimator.path, axis=1)[:, ~data.last[:-1]])
-    amplitudes = np.clip(np.sqrt(estimator.noise.process[:, 0]), 0.01 * sizes, sizes) + 1e-8
-    grown.prior = Prior.joined(estimator.prior, Prior(logs, np.full(len(logs), 0.7), 0, FIRST), Prior(0, amplitudes[inducing.weights.rows], 0, FIRST))
-    grown.active = np.pad(estimator.active, (0, len(grown.prior.sd) - len(estimator.active)), constant_values=True)
-    return grown
-
-
-def with_hidden(estimator: Estimator, parent: int, rate: float) -> Estimator:
-    """A copy with one more state, which acts on the row `parent` and decays at `rate`. Nothing
-    drives it yet, so the copy begins as good a model as the original."""
-    parts, data, old = estimator.parts, estimator.data, estimator.parts.plant
-    n, count = old.size, len(old.residual.reach[0])
-    path = np.vstack([estimator.path, np.zeros(len(data))])
-    sizes = np.append(rms(np.diff(estimator.path, axis=1)[:, ~data.last[:-1]]) + 1e-9, rate**0.5)
-    encoder = old.residual.encoder
-    encoder = Encoder(np.insert(encoder.offset, n, 0, axis=0), np.insert(encoder.gain, n, 1, axis=0), encoder.angles)
-    residual, of_terms = _residual(data, old.mechanics, path, sizes, encoder)
-
-    # The new feature stands twice in the table of factors.
-    factors = old.residual.factors + (old.residual.factors > n) + (old.residual.factors > count + n)
-    columns = {tuple(term): k for k, term in enumerate(residual.factors.tolist())}
-    moved = np.array([columns.get(tuple(term), -1) for term in factors.tolist()])
-    matrix, weights = np.zeros((n + 1, len(residual.factors) + 1)), old.residual.weights
-    matrix[weights.rows, moved[weights.columns]] = weights.values[:, 0]
-    matrix[parent, 1 + n], matrix[n, 1 + n] = sizes[parent] / 2, -rate
-    rows, columns = residual.weights.rows, residual.weights.columns
-    residual = replace(residual, weights=replace(residual.weights, values=matrix[rows, columns, None]))
-    link = (rows == parent) & (columns == 1 + n)
-    pinned = np.zeros(matrix.shape, bool)
-    pinned[weights.rows, moved[weights.columns]] = estimator.prior.sd[-len(weights.rows):] < 1e-6 * sizes[weights.rows]
-    pinned = pinned[rows, columns]
-    of_terms.mean[pinned], of_terms.sd[pinned], of_terms.penalty[pinned] = residual.weights.values[pinned, 0], 1e-7 * sizes[rows[pinned]], 0
-    of_terms.mean[link], of_terms.sd[link] = sizes[parent] / 2, 1e-7 * sizes[parent]
-    held = (rows == parent) & (columns <= n + len(data.disturbances) + len(encoder.angles) + 1) & (of_terms.penalty == 0)
-    of_terms.mean[held], of_terms.sd[held] = residual.weights.values[held, 0], 1e-7 * sizes[parent]
-    of_terms.penalty[link | ((rows == n) & (columns == 1 + n))] = 0
-
-    stops = np.insert(old.stops, n, [[-30], [30]], axis=1)
-    others = len(estimator.active) - len(weights.rows)
-    prior = Prior.joined(Prior(*[table[:others] for table in vars(estimator.prior).values()]), of_terms)
-    process = estimator.noise.process
-    noise = replace(estimator.noise, process=np.vstack([process, np.minimum(2 * rate * process[parent] / sizes[parent] ** 2, 1)]))
-    grown = Estimator(data, Parts(parts.actuator, replace(old, residual=residual, stops=stops)), prior, noise, path)
-    grown.temper, grown.outliers = estimator.temper, estimator.outliers
-    return grown
-
-
-def refreshed(estimator: Estimator) -> None:
-    """Fit the nonlinear terms' reach to the states as they are now estimated."""
-    plant = estimator.parts.plant
-    state, drive, _ = plant.arguments(estimator.path, inputs_of(estimator.compact, estimator.data))
-    features = plant.residual.features(state, drive)
-    low, high = features.min(axis=1, keepdims=True), features.max(axis=1, keepdims=True)
-    reach = np.where(np.isfinite(plant.residual.reach), [low - 0.3 * (high - low), high + 0.3 * (high - low)], plant.residual.reach)
-    estimator.parts = replace(estimator.parts, plant=replace(plant, residual=replace(plant.residual, reach=reach)))

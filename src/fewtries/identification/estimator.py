@@ -47,6 +47,7 @@ class Estimator:
         self.parts, self.prior, self.noise = parts, prior, noise
         self.active = (parts.values[:, 0] != 0) | ((prior.penalty == 0) & (prior.stage == 0))
         self.damping, self.temper, self.evidence, self.scale = 1e-4, 1.0, -np.inf, 1.0
+        self.parents: tuple[int, ...] = ()
         self.use(data, path)
 
     def use(self, data: Recording, path: np.ndarray) -> None:
@@ -73,6 +74,36 @@ class Estimator:
         self.white, self.filtered = self.kalman.innovations(data.readings, self.path, self.predicted(linearised[0]))
         return linearised
 
+    def track(self, iterations: int) -> None:
+        """Fit the noise alone."""
+        for _ in range(iterations):
+            self.filter()
+            self.path = self.filtered
+            self._judge()
+            self._update_noise()
+
+    @property
+    def wild(self) -> np.ndarray:
+        """Which readings count for next to nothing."""
+        return self.outliers > 1e3
+
+    @property
+    def changes(self) -> np.ndarray:
+        """(states,): the usual size of each one's change in a step."""
+        return np.sqrt(np.mean(np.diff(self.path, axis=1)[:, ~self.data.last[:-1]] ** 2, axis=1)) + 1e-9
+
+    @property
+    def unexplained(self) -> float:
+        """The process noise as a share of a state's change, for the state with the most."""
+        return float(np.max(np.sqrt(self.noise.process[:, 0]) / self.changes))
+
+    @property
+    def misfit(self) -> np.ndarray:
+        """(readings, 1): the variance of the innovations."""
+        whiten = np.einsum("iit->it", self.kalman.whiten)
+        errors = np.where(self.kalman.seen & (self.data.ages > 2) & ~self.wild, self.white / (whiten + 1e-300), 0)
+        return np.mean(errors**2, axis=1, keepdims=True) + 1e-12
+
     def iterate(self, candidates: np.ndarray | None = None, noise: bool = True) -> float:
         """Returns by how much the log posterior rose. `candidates` may join the active set."""
         prior, linearised = self.prior, self.filter()
@@ -97,7 +128,6 @@ class Estimator:
 
         kept = self.active[chosen]
         self.slopes, self.precision = slopes[kept], precision[np.ix_(kept, kept)]
-        self.responses = responses[kept]
         self._judge()
         if noise:
             self._update_noise()

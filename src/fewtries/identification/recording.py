@@ -9,6 +9,7 @@ import numpy as np
 
 from fewtries.core import Problem, Trial, wrap
 from fewtries.models.actuator import TAPS, Actuator
+from fewtries.models.interface import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,9 @@ class Recording:
         # A segment needs a step, and a reading of everything.
         counts = np.add.reduceat(np.isfinite(readings), np.flatnonzero(first), axis=1)
         return whole.only((counts.min(axis=0) > 1)[np.cumsum(first) - 1])
+
+    def normalised(self, units: Units, given: Units) -> Self:
+        return replace(self, readings=units.normalised(self.readings), disturbances=given.normalised(self.disturbances))
 
     def only(self, kept: np.ndarray) -> Self:
         first = self.first | ~np.roll(kept, 1)

@@ -1,58 +1,78 @@
 """Many-step errors on stretches that the fit did not see, without fitting again."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fewtries.identification.estimator import Estimator
-from fewtries.identification.kalman import apply
 from fewtries.identification.sensitivities import inputs_of
 
-FOLDS, WINDOWS, LONGEST, NUDGE = 8, 32, 600, 1e-4
+FOLDS, WINDOWS, NUDGE = 8, 32, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
     errors: np.ndarray  # (horizon, readings, windows), normalised; NaN past a window's end
-    fitted: np.ndarray
-    spread: np.ndarray  # (readings, 1): the readings' own variance
+    times: np.ndarray  # (horizon + 1, windows)
+    spread: np.ndarray  # (readings, 1): the readings' sd
+    sensor_sd: np.ndarray
 
     @classmethod
-    def of(cls, estimator: Estimator) -> Self:
-        """One Newton step takes the parameters to where they would lie without a fold."""
-        data, parts, active = estimator.data, estimator.compact, estimator.active
-        folds, sd = np.arange(len(data)) * FOLDS // len(data), estimator.prior.sd[active]
-        shifts = np.zeros((len(sd), FOLDS))
+    def of(cls, estimator: Estimator, longest: int) -> Self:
+        """Windows begin at the `tracker`'s estimates. One Newton step takes the parameters to where
+        they would lie without a window's fold, and its forecast follows them to first order."""
+        data, active, free = estimator.data, estimator.active, ~estimator.parts.hyper[estimator.active]
+        folds, places = np.arange(len(data)) * FOLDS // len(data), np.flatnonzero(active)[free]
+        values = np.tile(estimator.parts.values, FOLDS + 1)
         for fold in range(FOLDS):
-            rows = estimator.slopes[..., folds == fold].reshape(len(sd), -1)
-            rest = estimator.precision - (1 - 1e-6) * estimator.weight * (rows @ rows.T)
+            rows = estimator.slopes[free][..., folds == fold].reshape(len(places), -1)
+            rest = estimator.precision[np.ix_(free, free)] - (1 - 1e-6) * estimator.weight * (rows @ rows.T)
             pull = estimator.weight * rows @ estimator.white[:, folds == fold].ravel()
-            shifts[:, fold] = -NUDGE * sd * np.linalg.solve(rest, pull)
+            values[places, fold] -= NUDGE * estimator.prior.sd[places] * np.linalg.solve(rest, pull)
         settled = np.flatnonzero((data.ages >= min(20, data.ages.max() // 4)) & ~data.last)
         starts = settled[np.linspace(0, len(settled) - 1, WINDOWS).astype(int)]
-        horizon = int(np.clip(len(data) // 4, 1, min(LONGEST, data.ages.max())))
+        horizon = int(np.clip(len(data) // 4, 1, min(longest, data.ages.max())))
         times = np.minimum(starts + np.arange(horizon + 1)[:, None], len(data) - 1)
-        shifts, inputs = shifts[:, folds[times[horizon // 4]]], inputs_of(parts, data)
-        moved = np.einsum("kiw,kw->iw", estimator.responses[..., starts], shifts)
-        moved -= apply(estimator.kalman.gain[..., starts], moved[: len(data.readings)])
-        values = np.tile(estimator.parts.values, 2 * WINDOWS)
-        values[active, WINDOWS:] += shifts
-        plant = estimator.parts.replaced(values, active).plant
-        state, path = np.hstack([estimator.path[:, starts], estimator.path[:, starts] + moved]), []
+        owners = np.append(np.full(WINDOWS, FOLDS), folds[times[horizon // 4]])
+        actuator = estimator.parts.actuator
+        drives = np.array([data.driven(actuator.replaced(column[: len(actuator.values), None]))[1] for column in values.T])
+        plant = estimator.parts.replaced(values[:, owners], active).plant
+        state, path = np.tile(estimator.path[:, starts], 2), []
         for now in np.tile(times[:-1], 2):
-            state = np.clip(plant.step(state, inputs[:, now]), -1e3, 1e3)
-            path.append(state[: len(data.readings)])
-        fitted, nudged = np.split(np.array(path), 2, axis=2)
-        readings = np.where(estimator.outliers > 100, np.nan, data.readings)
-        errors = fitted + (nudged - fitted) / NUDGE - readings[:, times[1:]].swapaxes(0, 1)
+            state = plant.step(state, np.concatenate([data.disturbances[:, now], drives[owners, :, now].T]))
+            path.append(state := np.minimum(np.maximum(state, -1e4), 1e4))
+        fitted, nudged = np.split(np.array(path)[:, : len(data.readings)], 2, axis=2)
+        readings = np.where(estimator.wild, np.nan, data.readings)
+        errors = np.nan_to_num(fitted + 0.7 * (nudged - fitted) / NUDGE, nan=1e4) - readings[:, times[1:]].swapaxes(0, 1)
         inside = data.ages[times[1:]] == data.ages[starts] + np.arange(1, horizon + 1)[:, None]
-        return cls(np.where(inside[:, None], errors, np.nan), np.where(inside[:, None], errors - (nudged - fitted) / NUDGE, np.nan), data.path.var(axis=1, keepdims=True) + 1e-12)
+        spread = data.path.std(axis=1, keepdims=True) + 1e-9
+        return cls(np.where(inside[:, None], errors, np.nan), times, spread, np.sqrt(estimator.noise.sensor))
+
+    @cached_property
+    def octaves(self) -> np.ndarray:
+        """(octaves of the horizon, readings): the log of the mean absolute error, as a share of the
+        readings' sd. No error counts for more than a wild guess."""
+        shares = np.minimum(np.abs(self.errors) / self.spread, 2)
+        bins = np.split(shares, 2 ** np.arange(1, int(np.log2(len(shares) / 1.5)) + 1) - 1)
+        return 2 * np.log([(np.nansum(b, axis=(0, 2)) + 1e-4) / np.maximum(np.isfinite(b).sum(axis=(0, 2)), 1e-4) + 1e-5 for b in bins])
 
     @property
-    def octaves(self) -> np.ndarray:
-        """(octaves of the horizon, readings): the log of the mean square error, as a share of the
-        readings' variance. No error counts for more than a wild guess."""
-        shares = np.minimum(self.errors**2 / self.spread, 4) ** 0.5
-        bins = np.split(shares, 2 ** np.arange(1, int(np.log2(len(shares) / 1.5)) + 1) - 1)
-        return 2 * np.log([(np.nansum(b, axis=(0, 2)) + 1e-12) / np.maximum(np.isfinite(b).sum(axis=(0, 2)), 1) for b in bins])
+    def score(self) -> float:
+        """The longer the horizon, the more it counts."""
+        return float(np.average(self.octaves.mean(axis=1), weights=np.arange(1, len(self.octaves) + 1) ** 2))
+
+    @property
+    def content(self) -> bool:
+        """Whether the errors are about as small as the sensors let one see."""
+        floors = 2 * np.log(1.3 * self.sensor_sd[:, 0] / self.spread[:, 0] + 3e-4)
+        return bool(self.octaves[-1].mean() < floors.mean())
+
+    @cached_property
+    def sd(self) -> np.ndarray:
+        """(octaves, readings): that of a Gaussian with as many errors in its 95% band."""
+        sizes = np.ma.masked_invalid(np.abs(self.errors))
+        bins = np.split(sizes, 2 ** np.arange(1, len(self.octaves)) - 1)
+        found = [[np.quantile(np.append(row.compressed(), 0), 0.95) for row in b.swapaxes(0, 1)] for b in bins]
+        return np.minimum(np.array(found) / 1.96, self.spread[:, 0])

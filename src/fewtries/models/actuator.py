@@ -12,7 +12,7 @@ from fewtries.core import Array, namespace
 from fewtries.core.problem import MAX_DELAY
 
 
-ECHOES = 3
+ECHOES = 6
 TAPS = MAX_DELAY + ECHOES + 3
 
 

@@ -58,7 +58,7 @@ class Lagrangian:
 
 @dataclass(frozen=True, eq=False)
 class Mechanics:
-    """Joints, with the forces `drive` @ (1, q, v, sign v, action) on them."""
+    """Joints, with the forces `drive` @ (1, q, v, sign v, |v|, action) on them."""
 
     positions: np.ndarray  # rows of the plant's state
     speeds: np.ndarray
@@ -73,7 +73,7 @@ class Mechanics:
     def pushes(self, q: Array, v: Array, action: Array) -> Array:
         xp = namespace(q)
         rubbing = v / xp.sqrt(v * v + self.creep**2)
-        return xp.concatenate([xp.ones_like(v[:1]), q * self.rates, v, rubbing, action])
+        return xp.concatenate([xp.ones_like(v[:1]), q * self.rates, v, rubbing, v * rubbing, action])
 
     def accelerations(self, q: Array, v: Array, action: Array, force: Array) -> Array:
         """`q` is in units of a speed times a step."""

@@ -62,3 +62,8 @@ class Parts:
         """Which parameters are no weights, and so stay in the vector when they are zero."""
         names = [name in ("actuator", "leads") or "kernel" in name for name in self.groups]
         return np.repeat(names, [len(group) for group in self.groups.values()])
+
+    @cached_property
+    def hyper(self) -> np.ndarray:
+        """Which are a kernel's. Particles share those."""
+        return np.repeat(["kernel" in name for name in self.groups], [len(group) for group in self.groups.values()])

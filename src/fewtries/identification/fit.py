@@ -1,0 +1,82 @@
+"""From trials to a model, with all that was found out on the way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fewtries.core import Problem, Trial
+from fewtries.identification import survey
+from fewtries.identification.estimator import Estimator
+from fewtries.identification.knowledge import Knowledge
+from fewtries.identification.recording import Recording
+from fewtries.identification.selection import inverse
+from fewtries.identification.structure import candidates
+from fewtries.identification.survey import Joint
+from fewtries.identification.validation import Validation
+from fewtries.models.interface import Model, Units
+from fewtries.models.state_space import StateSpace
+
+MEMBERS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    model: Model
+    validation: Validation
+    handicap: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """The first of `members` is the model that policies are made on. The others predict about as
+    well, at some horizon, so forecasts draw on them too."""
+
+    members: list[Member]
+    recording: Recording  # all trials, normalised
+    suspect: np.ndarray  # (readings, steps): those that the model found wild
+
+    @classmethod
+    def of(cls, problem: Problem, trials: Sequence[Trial], knowledge: Knowledge) -> Self:
+        whole = Recording.of(problem, trials)
+        pairs = survey.measured_joints(whole)
+        units, given = _units(whole, pairs)
+        whole = whole.normalised(units, given)
+        pairs = [replace(j, rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0]) for j in pairs]
+        field = candidates(whole, pairs, knowledge)
+        best = min((c for c in field if not c.origin), key=lambda c: c.score)
+        field.sort(key=lambda c: c.far_score)
+        rivals = [c for c in field[:MEMBERS] if c.far_score < field[0].far_score + 2]
+        chosen = dict.fromkeys([best, *rivals])
+        members = [Member(_model(c.estimator, units, given), c.validation, c.handicap) for c in chosen]
+        suspect = np.zeros_like(whole.wild)
+        suspect[:, np.searchsorted(whole.places, best.estimator.data.places)] = best.estimator.wild
+        return cls(members, whole, suspect)
+
+    @property
+    def model(self) -> Model:
+        return self.members[0].model
+
+
+def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:
+    def of(table: np.ndarray) -> Units:
+        offset, scale = table.mean(axis=1, keepdims=True), table.std(axis=1, keepdims=True)
+        return Units(offset, np.where(scale > 1e-12 * np.abs(offset), scale, np.where(offset, np.abs(offset), 1)))
+
+    units, speeds, angles = of(data.path), [j.speed for j in pairs], list(survey.angles_of(data))
+    units.scale[speeds] = np.hypot(units.scale, units.offset)[speeds]
+    units.offset[speeds], units.offset[angles], units.scale[angles] = 0, 0, 1
+    return units, of(data.disturbances)
+
+
+def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
+    """With Laplace's approximation of the posterior."""
+    parts, active = estimator.compact, estimator.active
+    free = ~estimator.parts.hyper[active]
+    strengths, axes = np.linalg.eigh(inverse(estimator.precision[np.ix_(free, free)]))
+    root = np.zeros((len(active), len(axes)))
+    root[np.flatnonzero(active)[free]] = estimator.prior.sd[active][free, None] * axes * np.sqrt(np.maximum(strengths, 0))
+    visited = np.vstack([estimator.path, estimator.data.driven(parts.actuator)[0]])
+    sds = np.sqrt(estimator.noise.process), np.sqrt(estimator.noise.sensor)
+    return StateSpace(parts, root[active | estimator.parts.fixed], units, given, *sds, visited)

@@ -1,0 +1,70 @@
+"""What prediction, the search, diagnosis and the report ask of a model."""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from fewtries.core import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """normalised = (value - offset) / scale. Angles stay in radians."""
+
+    offset: np.ndarray  # (rows, 1)
+    scale: np.ndarray
+
+    def normalised(self, values: Array) -> Array:
+        return (values - self.offset) / self.scale
+
+    def physical(self, normalised: Array) -> Array:
+        return self.offset + self.scale * normalised
+
+
+class Model(Protocol):
+    """All arrays are normalised, and have a column for each point.
+
+    A state begins with the readings that actions can move. A step's inputs are the measured
+    disturbances, and then the actions, with their bounds at -1 and 1.
+    """
+
+    @property
+    def units(self) -> Units:
+        """Of the readings."""
+        ...
+
+    @property
+    def given(self) -> Units:
+        """Of the measured disturbances."""
+        ...
+
+    @property
+    def process_sd(self) -> np.ndarray:
+        """(states, 1): of the noise that enters in each step."""
+        ...
+
+    @property
+    def sensor_sd(self) -> np.ndarray:
+        """(readings, 1)."""
+        ...
+
+    def start(self, readings: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """The state in which a trial begins with these readings and these first inputs."""
+        ...
+
+    def step(self, state: Array, inputs: Array) -> Array: ...
+
+    def observe(self, state: Array) -> Array:
+        """The readings without their noise, in the user's units."""
+        ...
+
+    def sample(self, normal: "Normal", n: int) -> Self:
+        """A model that gives each of `n` columns its own draw from the posterior."""
+        ...
+
+
+class Normal(Protocol):
+    def __call__(self, rows: int, columns: int, /) -> np.ndarray:
+        """Standard normal draws."""
+        ...
