@@ -55,6 +55,16 @@ def unflatten(vector: Any, like: T) -> T:
     return structure.unflatten(parts)
 
 
+def in_chunks(function: Callable, *tables: np.ndarray, size: int = 512) -> np.ndarray:
+    """A compiled function of columns, in float64 and in chunks of one size, so that one program
+    serves any number of them."""
+    count = tables[0].shape[1]
+    places = np.minimum(np.arange(count + -count % size), count - 1).reshape(-1, size)
+    with jax.enable_x64():
+        parts = [function(*[table[:, chunk] for table in tables]) for chunk in places]
+    return np.concatenate(parts, axis=-1)[..., :count]
+
+
 def check_traceable(function: Callable, problem: Problem, rule: str) -> None:
     """Refuse a user's function of a state and an action, if JAX cannot compile it."""
     columns = [np.ones((len(space), 1)) for space in (problem.state, problem.action)]

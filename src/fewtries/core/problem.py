@@ -113,6 +113,11 @@ class Problem:
         return [name for name in self.physical if name not in self.state.rates.values()]
 
     @property
+    def steady(self) -> bool:
+        """Whether what is wanted at a trial's end is still wanted after it."""
+        return not self.shot and all(isinstance(goal, Range) for goal in self.goals.values())
+
+    @property
     def seen(self) -> list[str]:
         """What a controller is given: the state, or the goals alone before a shot."""
         return list(self.goals if self.shot else self.state.names)

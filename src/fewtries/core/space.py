@@ -15,6 +15,7 @@ class Space:
 
     `low` and `high` are bounds: one number for all, one for each name, or a mapping from names.
     `angles` names the entries that are periodic, in radians. `rates` maps a position to its speed.
+    `max_rate` is, for actions, the greatest change in a second; it is given like a bound.
     """
 
     names: Sequence[str]
@@ -23,6 +24,7 @@ class Space:
     high: Any = np.inf
     angles: Sequence[str] = ()
     rates: Mapping[str, str] = field(default_factory=dict)
+    max_rate: Any = np.inf
 
     def __post_init__(self) -> None:
         fields = vars(self)
@@ -35,6 +37,9 @@ class Space:
         for name, low, high in zip(self.names, self.low, self.high, strict=True):
             if not low < high:
                 raise InputError(f"low must be below high, but {name!r} has {low} and {high}.")
+        fields["max_rate"] = tuple(self.vector(self.max_rate, "max_rate", np.inf).tolist())
+        if min(self.max_rate) <= 0:
+            raise InputError("max_rate is the greatest change in a second, and must be above 0.")
         if not isinstance(self.rates, Mapping):
             raise InputError("rates must map each position to its speed, as in {'x': 'x_dot'}.")
         fields["rates"] = dict(self.rates)

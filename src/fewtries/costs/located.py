@@ -1,6 +1,7 @@
 """Any cost as a function of whole batches."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import jax
@@ -9,9 +10,8 @@ import numpy as np
 
 from fewtries.core import Array, Problem, Trial
 from fewtries.core.problem import NamedCost
-from fewtries.trees import check_traceable, static, tree
+from fewtries.trees import check_traceable, in_chunks, static, tree
 
-CHUNK = 256
 
 
 class Located(Protocol):
@@ -22,6 +22,9 @@ class Located(Protocol):
 
     def __call__(self, states: Array, actions: Array) -> Array:
         """(..., states, particles) and (..., actions, particles) to (..., particles)."""
+
+    def surrogate(self, states: Array, actions: Array) -> Array:
+        """A stand-in with about the same minimum, which slopes at any distance."""
 
     def guide(self, states: Array, actions: Array, first: Array) -> Array:
         """A stand-in that is easier to descend, for rollouts that began at `first`."""
@@ -47,6 +50,9 @@ class Function:
 
         return jnp.vectorize(one, signature="(s),(a)->()")(states.mT, actions.mT)
 
+    def surrogate(self, states: Array, actions: Array) -> Array:
+        return self(states, actions)
+
     def guide(self, states: Array, actions: Array, first: Array) -> Array:
         return self(states, actions)
 
@@ -65,16 +71,15 @@ def locate(problem: Problem) -> Located:
 
 def step_costs(cost: Located, trial: Trial) -> np.ndarray:
     """The cost of each action with the state that it led to. NaN where a reading is missing."""
-    tables = trial.states[1:].T, trial.actions.T
+    return evaluate(cost, trial.states[1:].T, trial.actions.T)
+
+
+def evaluate(cost: Located, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """The cost of each column."""
     if not isinstance(cost, Function):
         with np.errstate(all="ignore"):
-            return cost(*tables)
-    # In chunks of one size, so that trials of any length share one compiled program.
-    padded = [np.pad(table, [(0, 0), (0, -len(trial) % CHUNK)], "edge") for table in tables]
-    with jax.enable_x64():
-        firsts = range(0, len(trial), CHUNK)
-        chunks = [_compiled(cost, *[table[:, i : i + CHUNK] for table in padded]) for i in firsts]
-    return np.concatenate(chunks)[: len(trial)]
+            return cost(states, actions)
+    return in_chunks(partial(_compiled, cost), states, actions)
 
 
 _compiled = jax.jit(Function.__call__)

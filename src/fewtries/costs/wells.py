@@ -54,17 +54,6 @@ class Well:
             distance if self.shape == "quadratic" else namespace(states).sqrt(1 + distance)
         )
 
-    def bends(self, states: Array, actions: Array, first: Array) -> Array:
-        """For each state and action, the curvature of a parabola that lies on top of the guide."""
-        distance = self._unwound(states, actions, first)[..., None, :]
-        steepness = (
-            2 + 0 * distance
-            if self.shape == "quadratic"
-            else 1 / namespace(states).sqrt(1 + distance)
-        )
-        places = np.eye(states.shape[-2] + actions.shape[-2])[:, list(self.rows)]
-        return self.weight * steepness * (places @ self.width**-2)[:, None]
-
     def _unwound(self, states: Array, actions: Array, first: Array) -> Array:
         xp, distance, at_first = namespace(states), 0, self.errors(first, actions)
         for i, (row, error) in enumerate(zip(self.rows, self.errors(states, actions), strict=True)):
@@ -88,8 +77,9 @@ class Mixture:
     def guide(self, states: Array, actions: Array, first: Array) -> Array:
         return sum(well.guide(states, actions, first) for well in self.wells)
 
-    def bends(self, states: Array, actions: Array, first: Array) -> Array:
-        return sum(well.bends(states, actions, first) for well in self.wells)
+    def surrogate(self, states: Array, actions: Array) -> Array:
+        xp, wanted = namespace(states), [well for well in self.wells if well.shape != "obstacle"]
+        return sum((w.weight * xp.sqrt(1 + w.distance(states, actions)) for w in wanted), 0 * states[..., 0, :])
 
     def intrusions(self, states: Array, actions: Array) -> list[Array]:
         xp, obstacles = namespace(states), [w for w in self.wells if w.shape == "obstacle"]

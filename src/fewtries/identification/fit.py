@@ -79,4 +79,4 @@ def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
     root[np.flatnonzero(active)[free]] = estimator.prior.sd[active][free, None] * axes * np.sqrt(np.maximum(strengths, 0))
     visited = np.vstack([estimator.path, estimator.data.driven(parts.actuator)[0]])
     sds = np.sqrt(estimator.noise.process), np.sqrt(estimator.noise.sensor)
-    return StateSpace(parts, root[active | estimator.parts.fixed], units, given, *sds, visited)
+    return StateSpace(parts, root[active | estimator.parts.fixed], units, given, *sds, np.append(estimator.changes, np.ones(parts.actuator.size)), visited)

@@ -19,7 +19,7 @@ COMPILED = 1500
 def filtered(model: Model, data: Recording) -> tuple[np.ndarray, np.ndarray]:
     """The state at each step given the readings so far, and its covariance."""
     inputs = np.vstack([data.disturbances, data.actions])
-    first = model.start(data.path[:, data.first], inputs[:, data.first])
+    first = model.start(data.path[:, data.first], data.disturbances[:, data.first], data.actions[:, data.first])
     guess, n = first[:, np.cumsum(data.first) - 1], len(first)
     guess[: len(data.path)] = data.path
     spread = np.where(model.process_sd > 0, 1, 0.01)

@@ -22,6 +22,7 @@ class StateSpace:
     given: Units
     plant_sd: np.ndarray  # (plant's states, 1)
     sensor_sd: np.ndarray
+    changes: np.ndarray  # (states,): the usual size of each one's change in a step
     visited: np.ndarray  # (states, points): as the filter estimated them
 
     @property
@@ -42,20 +43,35 @@ class StateSpace:
     def observe(self, state: Array) -> Array:
         return self.units.physical(state[: len(self.sensor_sd)])
 
-    def start(self, readings: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """Hidden speeds are zero, and other hidden states are as near to rest as they can be."""
-        actuator, plant = self.parts.actuator, self.parts.plant
-        given, action = inputs[: plant.disturbances], inputs[plant.disturbances :]
-        state = np.pad(readings, [(0, plant.size - len(readings)), (0, 0)])
-        if len(self.hidden):
-            point = np.vstack([state, given, action, 0 * action])
-            free = np.append(self.hidden, plant.size + len(given) + np.arange(len(action)))
-            for _ in range(3):
-                moved, slopes = jacobian(lambda x: self._unstopped.step(x[: plant.size], x[plant.size :]) - x[: plant.size], point, free)
-                point[free] -= (np.linalg.pinv(slopes.transpose(2, 0, 1), rcond=1e-4) @ moved.T[..., None])[..., 0].T
-            seen = self.visited[self.hidden]
-            state[self.hidden] = np.clip(point[self.hidden], *np.quantile(seen, [0, 1], axis=1)[..., None])
-        return np.vstack([state, actuator.start(actuator.before(action))])
+    def start(self, readings: np.ndarray, given: np.ndarray, action: np.ndarray | None = None) -> np.ndarray:
+        """Hidden speeds are zero, and other hidden states are as near to rest as they can be.
+        Without a first `action`, it is the one that best keeps them so."""
+        actuator, plant, n = self.parts.actuator, self.parts.plant.without_stops(), self.parts.plant.size
+        zero = actuator.zero + 0 * readings[:1]
+        point = np.vstack([np.pad(readings, [(0, n - len(readings)), (0, 0)]), given, zero, 0 * zero])
+        rows = n + len(given) + np.arange(len(zero))
+        for _ in range(3 if len(self.hidden) or (action is None and actuator.priming.any()) else 0):
+            free = np.append(self.hidden, rows)
+            moved, slopes = jacobian(lambda x: plant.step(x[:n], x[n:]) - x[:n], point, free)
+            point[free] -= np.matvec(np.linalg.pinv(slopes.transpose(2, 0, 1), rcond=1e-4), moved.T).T
+            point[rows] = np.clip(point[rows], -1, 1)
+        seen = self.visited[self.hidden]
+        point[self.hidden] = np.clip(point[self.hidden], seen.min(axis=1)[:, None], seen.max(axis=1)[:, None])
+        return np.vstack([point[:n], actuator.start(actuator.before(point[rows] if action is None else action))])
+
+    @property
+    def last_action(self) -> np.ndarray:
+        """The rows that hold it."""
+        return self.parts.plant.size + np.arange(len(self.parts.actuator.zero))
+
+    def smoothed(self, steps: float) -> Self:
+        """For planning: with no dead band, which a controller undoes, and no stops; and with dry
+        friction that takes so many times as long to turn over."""
+        actuator, plant = self.parts.actuator, self.parts.plant.without_stops()
+        actuator = replace(actuator, values=actuator.values.copy())
+        actuator.dead_band[:] = 0
+        mechanics = plant.mechanics and replace(plant.mechanics, creep=plant.mechanics.creep * steps)
+        return replace(self, parts=Parts(actuator, replace(plant, mechanics=mechanics)))
 
     def sample(self, normal: Normal, n: int) -> Self:
         values = self.parts.values + self.root @ normal(self.root.shape[1], n)
@@ -71,7 +87,3 @@ class StateSpace:
         plant = self.parts.plant
         speeds = plant.mechanics.speeds if plant.mechanics else []
         return np.setdiff1d(np.arange(len(self.sensor_sd), plant.size), speeds).astype(int)
-
-    @cached_property
-    def _unstopped(self):
-        return self.parts.plant.without_stops()

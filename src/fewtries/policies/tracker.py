@@ -1,0 +1,154 @@
+"""The default policy: an observer and a regulator, both scheduled along a library of paths.
+
+It is all tables, so it needs neither the model nor its functions to run. Vectors are normalised,
+and may have leading axes, for a batch.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fewtries.core import Array, namespace
+
+
+def any_of(mask: Array) -> bool:
+    """Whether work is needed. Traced code cannot tell, and always does it."""
+    return not isinstance(mask, np.ndarray | np.generic) or bool(np.count_nonzero(mask))
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """The estimate is the model's state, and then a steady load for each reading."""
+
+    reading: np.ndarray  # (1 + names, readings + context): from (1, a state) to normalised values
+    first: np.ndarray  # (1 + readings + context, estimate): from (1, those) to a first estimate
+    turns: np.ndarray  # (readings,): 2 pi for an angle
+    gate: np.ndarray  # (readings,): a larger innovation is ignored once, and then starts it anew
+    gains: np.ndarray  # (knots, estimate, readings)
+
+
+@dataclass(frozen=True, eq=False)
+class Entrances:
+    """Where a path may be joined. A score is a quadratic form of the features: 1, and then the
+    estimate and the context, with the sine and the cosine in the place of each angle."""
+
+    lift: np.ndarray  # (estimate + context, features)
+    phases: np.ndarray  # (features,)
+    periodic: np.ndarray  # (features,): which are sines
+    forms: np.ndarray  # (knots, pairs of features): the squared distance from each knot
+    prices: np.ndarray  # (knots,): added for choosing among them
+    patience: np.ndarray  # (knots,): the distance within which a knot is not left
+
+    @cached_property
+    def pairs(self) -> tuple[np.ndarray, ...]:
+        return np.triu_indices(len(self.phases))
+
+    def features(self, point: Array) -> Array:
+        xp, lifted = namespace(point), point @ self.lift + self.phases
+        lifted = xp.where(self.periodic, xp.sin(lifted), lifted)
+        return lifted[..., self.pairs[0]] * lifted[..., self.pairs[1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    """A path is a run of knots, each of which lasts `stride` steps. Its last knot lasts for ever.
+
+    The memory is: 1 once begun, the knot, the phase within it, 1 if the last reading was ignored,
+    and the predicted estimate.
+    """
+
+    observer: Observer
+    entrances: Entrances
+    # For each knot, a quadratic in the phase for: the estimate and the context; the action; and
+    # the outputs, which are the change of the estimate and how far each limit will be passed.
+    references: np.ndarray  # (knots, rows, 3)
+    feedback: np.ndarray  # (knots, actions, estimate + context)
+    outputs: np.ndarray  # (knots, outputs, estimate + context + actions)
+    pace: np.ndarray  # (knots,): the phase's advance in a step
+    turns: np.ndarray  # (estimate + context,)
+    last_action: np.ndarray  # rows of the estimate
+    rate: np.ndarray  # (actions,): the greatest change in a step
+    zero: np.ndarray
+    dead_band: np.ndarray
+
+    @property
+    def size(self) -> int:
+        return 4 + self.observer.first.shape[1]
+
+    def act(self, memory: Array, state: Array) -> tuple[Array, Array]:
+        knot, phase, ignored, point = self.observe(memory, state)
+        reference, offset = self.offsets(knot, phase, point)
+        xp, n = namespace(point), point.shape[-1]
+        wanted = reference[..., n : n + len(self.rate)] + xp.matvec(xp.asarray(self.feedback)[knot], offset)
+        return self.apply(knot, phase, ignored, point, reference, offset, wanted)
+
+    def observe(self, memory: Array, state: Array) -> tuple[Array, Array, Array, Array]:
+        """The knot and the phase, whether the reading was ignored, and the estimate and context."""
+        xp, observer = namespace(state), self.observer
+        p, knot, phase = len(observer.gate), memory[..., 1].astype(int), memory[..., 2:3]
+        values, estimate = state @ observer.reading[1:] + observer.reading[0], memory[..., 4:]
+        errors = _wrapped(values[..., :p] - estimate[..., :p], observer.turns)
+        wild, fresh = abs(errors) > observer.gate, memory[..., :1] == 0
+        ignored = 0 * phase
+        if any_of(wild):
+            errors, ignored = xp.where(wild, 0, errors), wild.any(axis=-1, keepdims=True) & ~fresh
+            fresh = fresh | (ignored & (memory[..., 3:4] > 0))
+            ignored = 1.0 * (ignored & ~fresh)
+        estimate = estimate + xp.matvec(xp.asarray(observer.gains)[knot], errors)
+        if any_of(fresh):
+            estimate = xp.where(fresh, values @ observer.first[1:] + observer.first[0], estimate)
+        point = xp.concatenate([estimate, values[..., p:]], axis=-1)
+
+        entrances, forms = self.entrances, xp.asarray(self.entrances.forms)
+        features = entrances.features(point)
+        own = xp.vecdot(forms[knot], features)
+        if any_of(astray := fresh[..., 0] | (own > xp.asarray(entrances.patience)[knot])):
+            scores = features @ entrances.forms.T + entrances.prices
+            best = scores.argmin(axis=-1)
+            moves = astray & (fresh[..., 0] | (2 * xp.vecdot(forms[best], features) < own))
+            knot, phase = xp.where(moves, best, knot), xp.where(moves[..., None], 0, phase)
+        return knot, phase, ignored, point
+
+    def offsets(self, knot: Array, phase: Array, point: Array) -> tuple[Array, Array]:
+        """The references, and the point's offset from its own."""
+        xp = namespace(point)
+        reference = xp.matvec(xp.asarray(self.references)[knot], phase ** np.arange(3))
+        return reference, _wrapped(point - reference[..., : point.shape[-1]], self.turns)
+
+    def apply(self, knot: Array, phase: Array, ignored: Array, point: Array, reference: Array, offset: Array, wanted: Array) -> tuple[Array, Array]:
+        """The action nearest to the `wanted` one that keeps the limits, and the next memory."""
+        xp, n, m, size = namespace(point), point.shape[-1], len(self.rate), self.size - 4
+        table, planned, low, high = xp.asarray(self.outputs)[knot], reference[..., n : n + m], -1, 1
+        if self._limited:
+            last = point[..., self.last_action]
+            low, high = xp.maximum(last - self.rate, -1), xp.minimum(last + self.rate, 1)
+
+        def outcome(action: Array) -> tuple[Array, Array]:
+            action = xp.minimum(xp.maximum(action, low), high)
+            return action, reference[..., n + m :] + xp.matvec(table, xp.concatenate([offset, action - planned], axis=-1))
+
+        action, outputs = outcome(wanted)
+        if outputs.shape[-1] > size and any_of((excess := outputs[..., size:]) > 0):
+            worst = xp.where(excess == excess.max(axis=-1, keepdims=True), xp.maximum(excess, 0), 0)
+            action, outputs = outcome(action - xp.vecmat(worst, table[..., size:, n:]))
+        phase = phase + xp.asarray(self.pace)[knot][..., None]
+        passed = phase > 0.9999
+        clock = [phase**0, knot[..., None] + passed, phase * ~passed, ignored]
+        memory = xp.concatenate([*clock, point[..., :size] + outputs[..., :size]], axis=-1)
+        if self._dead:
+            action = action + xp.minimum(xp.maximum(action - self.zero, -self.dead_band), self.dead_band)
+        return action, memory
+
+    @cached_property
+    def _limited(self) -> bool:
+        return bool((self.rate < 2).any())
+
+    @cached_property
+    def _dead(self) -> bool:
+        return bool(self.dead_band.any())
+
+
+def _wrapped(values: Array, turns: np.ndarray) -> Array:
+    """`turns` is 1 / (2 pi) for an angle, and else 0."""
+    return values - 2 * np.pi * namespace(values).rint(values * turns)
