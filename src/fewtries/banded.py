@@ -57,9 +57,9 @@ def cholesky(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
     return roots
 
 
-def solve(blocks: np.ndarray, below: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The solution of a positive definite block tridiagonal system, (rows, steps) like `right`."""
-    return lapack.dpbtrs(factor(blocks, below), right.T.ravel(), lower=1)[0].reshape(-1, len(right)).T
+def solve(root: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The solution of the system with this `factor`, (rows, steps) like `right`."""
+    return lapack.dpbtrs(root, right.T.ravel(), lower=1)[0].reshape(-1, len(right)).T
 
 
 class Recursion:

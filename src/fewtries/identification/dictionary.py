@@ -33,9 +33,9 @@ def rms(table: np.ndarray) -> np.ndarray:
     return np.sqrt(np.mean(table**2, axis=-1))
 
 
-def blank(data: Recording, actuator: Actuator, joints: Sequence[Joint], stops: np.ndarray, knowledge) -> Estimator:
+def blank(data: Recording, actuator: Actuator, joints: Sequence[Joint], linked: bool, knowledge) -> Estimator:
     """An estimator, begun by a regression. `hidden` is a first guess at each further state."""
-    p, steps, unseen = len(data.path), ~data.last, [j for j in joints if j.speed is None]
+    p, steps, unseen = len(data.path), data.free, [j for j in joints if j.speed is None]
     moves = data.moves[[j.position for j in unseen]]
     speeds = np.where(data.first, moves, np.where(data.last, 2, 1) * (moves + np.roll(moves, 1, axis=1)) / 2)
     rates = np.maximum(rms(speeds), 1e-9)
@@ -45,8 +45,8 @@ def blank(data: Recording, actuator: Actuator, joints: Sequence[Joint], stops: n
     changes = (np.roll(path, -1, axis=1) - path)[:, steps]
     sizes = np.maximum(rms(changes), 1e-6)
 
-    mechanics, of_mechanics = _mechanics(data, joints, path, sizes) if joints else (None, [])
-    stops = np.concatenate([stops, np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(path) - p, 1))], axis=1)
+    mechanics, of_mechanics = _mechanics(data, joints, linked, path, sizes) if joints else (None, [])
+    stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(path), 1))
     residual, of_terms = _residual(data, mechanics, path, sizes, Encoder.fit(np.vstack([path, data.disturbances]), angles_of(data)))
     parts = Parts(actuator, Plant(residual, mechanics, stops, len(data.disturbances), knowledge.known))
     prior = Prior.joined(_of_actuator(data, actuator), *of_mechanics, of_terms)
@@ -96,11 +96,11 @@ def _of_actuator(data: Recording, actuator: Actuator) -> Prior:
     )
 
 
-def _mechanics(data: Recording, joints: Sequence[Joint], path: np.ndarray, sizes: np.ndarray) -> tuple[Mechanics, list[Prior]]:
+def _mechanics(data: Recording, joints: Sequence[Joint], linked: bool, path: np.ndarray, sizes: np.ndarray) -> tuple[Mechanics, list[Prior]]:
     positions, speeds, rates = (np.array(column) for column in zip(*[vars(j).values() for j in joints], strict=True))
     n, m, kicks = len(joints), len(data.actions), sizes[speeds]
     turning, spreads = np.isin(positions, angles_of(data)), path[positions].std(axis=1) + 1e-9
-    lagrangian, of_lagrangian = _lagrangian(turning, rates, spreads, kicks)
+    lagrangian, of_lagrangian = _lagrangian(turning, rates, spreads, kicks, linked)
 
     own, ones = np.eye(n), np.ones((n, n))
     allowed = np.hstack([ones[:, :1], ones * ~turning, ones, own, own, np.ones((n, m))]) > 0
@@ -112,7 +112,7 @@ def _mechanics(data: Recording, joints: Sequence[Joint], path: np.ndarray, sizes
     return mechanics, [Prior(0, np.full(n, 0.7), 5, FINE), of_lagrangian, of_drive]
 
 
-def _lagrangian(turning: np.ndarray, rates: np.ndarray, spreads: np.ndarray, kicks: np.ndarray) -> tuple[Lagrangian, Prior]:
+def _lagrangian(turning: np.ndarray, rates: np.ndarray, spreads: np.ndarray, kicks: np.ndarray, linked: bool) -> tuple[Lagrangian, Prior]:
     """A chain's potential has harmonics up to the first in each angle. Its inertia has them up to
     the second, and does not change when the whole chain turns.
 
@@ -120,9 +120,9 @@ def _lagrangian(turning: np.ndarray, rates: np.ndarray, spreads: np.ndarray, kic
     """
     n, terms = len(turning), []
     frequencies = np.where(turning, 1, 0.3 / spreads)
-    pairs = list(combinations_with_replacement(range(n), 2)) if n <= MOST_LINKS else []
+    pairs = list(combinations_with_replacement(range(n), 2)) if linked else []
     terms += [(np.zeros(n), 1, pair, 0.5, 0 if pair[0] == pair[1] else 4, FIRST) for pair in pairs[1:]]
-    waves = product(range(-2, 3), repeat=n) if pairs else np.eye(n, dtype=int)[turning]
+    waves = product(range(-2, 3), repeat=n) if linked else []
     for wave in (np.array(wave) for wave in waves if tuple(wave) > (0,) * n):
         order, sliding = np.abs(wave).sum(), np.abs(wave[~turning]).sum()
         stage = FIRST if np.abs(wave).max() == 1 and not sliding else FINE
@@ -166,7 +166,8 @@ def _residual(data: Recording, mechanics: Mechanics | None, path: np.ndarray, si
         periodic = np.isin(firsts - 1, np.flatnonzero(np.isin(owners, angles)))
         allowed[mechanics.speeds] = (firsts > 0) & ~slopes & (~theirs | periodic)
         penalty[mechanics.speeds] = np.maximum(penalty[mechanics.speeds], 2)
-        stage[np.ix_(mechanics.speeds, theirs)], penalty[np.ix_(mechanics.speeds, theirs)] = NONLINEAR, 5
+        later = (NONLINEAR, 5) if len(mechanics.lagrangian.values) else (FIRST, 2)
+        stage[np.ix_(mechanics.speeds, theirs)], penalty[np.ix_(mechanics.speeds, theirs)] = later
         for position, speed in zip(mechanics.positions, mechanics.speeds, strict=True):
             allowed[position] = np.isin(firsts, [0, 1 + speed]) & (speed < len(data.path))
             penalty[position], stage[position], sd[position] = 6, FINE, sizes[position] / 5

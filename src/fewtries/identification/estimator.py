@@ -53,6 +53,11 @@ class Estimator:
     def use(self, data: Recording, path: np.ndarray) -> None:
         self.data, self.path, self.guess = data, path, path
         self.jumps, self.outliers = np.ones(path.shape), np.ones(data.readings.shape)
+        # A stop pushes back by as much as it needs to, so its steps say nothing of its row.
+        self.unmodelled = np.pad(data.contacts.any(axis=0), [(0, len(path) - len(data.path)), (0, 0)]) | data.first
+        if mechanics := self.parts.plant.mechanics:
+            self.unmodelled[mechanics.speeds] |= self.unmodelled[mechanics.positions]
+        self.reach = 25 * self.changes[:, None] ** 2
 
     def copy(self) -> Self:
         return copy(self)
@@ -68,7 +73,7 @@ class Estimator:
         """Linearise the model along the path, and correct the path."""
         data, parts = self.data, self.compact
         linearised = parts.plant.linearised(self.path, inputs_of(parts, data))
-        process = np.where(data.first, 1, self.noise.process * self.jumps)
+        process = np.where(self.unmodelled, np.where(data.first, 1, self.reach), self.noise.process * self.jumps)
         sensor = np.where(np.isnan(data.readings), np.inf, self.noise.sensor * self.outliers)
         self.kalman = Kalman(linearised[1] * ~data.last, process, sensor)
         self.white, self.filtered = self.kalman.innovations(data.readings, self.path, self.predicted(linearised[0]))
@@ -83,6 +88,17 @@ class Estimator:
             self._update_noise()
 
     @property
+    def stops(self) -> np.ndarray:
+        """(2, states, 1): those of the recording's that the model would push a state past."""
+        data, p, stops = self.data, len(self.data.path), self.parts.plant.stops.copy()
+        if data.contacts.any():
+            free = np.roll(self.compact.plant.step(self.path, inputs_of(self.compact, data)), 1, axis=1)[:p]
+            beyond = np.where(data.contacts & ~data.first, (free - data.stops) * [[[-1]], [[1]]], 0).sum(axis=2, keepdims=True)
+            noise = np.sqrt((self.noise.process[:p] + self.noise.sensor) * data.contacts.sum(axis=2, keepdims=True))
+            stops[:, :p] = np.where(beyond > 4 * noise, data.stops, stops[:, :p])
+        return stops
+
+    @property
     def wild(self) -> np.ndarray:
         """Which readings count for next to nothing."""
         return self.outliers > 1e3
@@ -90,7 +106,7 @@ class Estimator:
     @property
     def changes(self) -> np.ndarray:
         """(states,): the usual size of each one's change in a step."""
-        return np.sqrt(np.mean(np.diff(self.path, axis=1)[:, ~self.data.last[:-1]] ** 2, axis=1)) + 1e-9
+        return np.sqrt(np.mean(np.diff(self.path, axis=1)[:, self.data.free[:-1]] ** 2, axis=1)) + 1e-9
 
     @property
     def unexplained(self) -> float:
@@ -101,7 +117,7 @@ class Estimator:
     def misfit(self) -> np.ndarray:
         """(readings, 1): the variance of the innovations."""
         whiten = np.einsum("iit->it", self.kalman.whiten)
-        errors = np.where(self.kalman.seen & (self.data.ages > 2) & ~self.wild, self.white / (whiten + 1e-300), 0)
+        errors = np.where(self.kalman.seen & (self.data.ages > 2) & ~self.unmodelled[: len(whiten)] & ~self.wild, self.white / (whiten + 1e-300), 0)
         return np.mean(errors**2, axis=1, keepdims=True) + 1e-12
 
     def iterate(self, candidates: np.ndarray | None = None, noise: bool = True) -> float:
@@ -114,7 +130,7 @@ class Estimator:
         slopes = apply(self.kalman.whiten, responses[:, : len(self.white)]) * sd[:, None, None]
         self.scale = max(np.sum(self.white**2) / self.kalman.seen.sum(), 1e-12)
         self.weight = self.temper / self.scale
-        rows = slopes.reshape(len(sd), -1)
+        rows = slopes.reshape(len(sd), self.white.size)
         gram, pull = self.weight * (rows @ rows.T), self.weight * (rows @ self.white.ravel())
         values = self.parts.values[chosen, 0] / sd
         precision, mean = gram + np.eye(len(sd)), prior.mean[chosen] / sd
@@ -194,7 +210,7 @@ class Estimator:
         scores = self.kalman.scores(np.concatenate([self.white[None], probes * seen]))
         freedom = max(1 - self.active.sum() / seen.sum(), 0.3)
         updated = []
-        for score, variance, factors, counted in zip(scores, (noise.process, noise.sensor), (self.jumps, self.outliers), (~data.first, seen), strict=True):
+        for score, variance, factors, counted in zip(scores, (noise.process, noise.sensor), (self.jumps, self.outliers), (~self.unmodelled, seen), strict=True):
             squares = score**2 * factors * counted
             found, expected = squares[0].mean(axis=1, keepdims=True) / freedom, squares[1:].mean(axis=(0, 2))[:, None]
             ratio = np.clip((found + 1e-300) / (expected + 1e-300), 1e-4, 1e4)

@@ -45,7 +45,9 @@ class Fit:
         whole = whole.normalised(units, given)
         pairs = [replace(j, rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0]) for j in pairs]
         field = candidates(whole, pairs, knowledge)
-        best = min((c for c in field if not c.origin), key=lambda c: c.score)
+        tracking = [c for c in field if not c.origin]
+        likeliest = max(c.evidence for c in tracking)
+        best = min(tracking, key=lambda c: c.score + min(3 * (likeliest - c.evidence), 1.5))
         field.sort(key=lambda c: c.far_score)
         rivals = [c for c in field[:MEMBERS] if c.far_score < field[0].far_score + 2]
         chosen = dict.fromkeys([best, *rivals])
@@ -73,6 +75,7 @@ def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:
 def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
     """With Laplace's approximation of the posterior."""
     parts, active = estimator.compact, estimator.active
+    parts = replace(parts, plant=replace(parts.plant, stops=estimator.stops))
     free = ~estimator.parts.hyper[active]
     strengths, axes = np.linalg.eigh(inverse(estimator.precision[np.ix_(free, free)]))
     root = np.zeros((len(active), len(axes)))

@@ -58,7 +58,7 @@ class Kalman:
 
     def responses(self, pushes: np.ndarray) -> np.ndarray:
         """How the predicted states answer each of `pushes` (k, states, steps) on them."""
-        return self._recursion.forward(pushes)
+        return np.clip(np.nan_to_num(self._recursion.forward(pushes), copy=False), -1e30, 1e30)
 
     def scores(self, white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each series of whitened innovations (k, readings, steps): the smoothed process noise

@@ -99,6 +99,38 @@ class Recording:
         """Along `path` to the next step; 0 at a segment's end."""
         return (np.roll(self.path, -1, axis=1) - self.path) * ~self.last
 
+    @cached_property
+    def stops(self) -> np.ndarray:
+        """(2, readings, 1): a reading's least and greatest value, where it seems to be held there."""
+        stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(self.path), 1))
+        for row, (path, tolerance) in enumerate(zip(self.path, self._tolerances[:, 0], strict=True)):
+            for side, sign in enumerate((-1, 1)):
+                near = sign * path > (sign * path).max() - 2 * tolerance
+                dwelling = near & np.roll(near, -1) & np.roll(near, -2) & ~self.last & ~np.roll(self.last, -1)
+                arrivals = dwelling & ~np.roll(near, 1) & ~self.first
+                abrupt = (self.earlier(np.abs(self.moves[row]), 2)[arrivals] > 3 * tolerance).any()
+                held = dwelling.sum() > (3 if abrupt else 8) and self.actions[:, dwelling].std(axis=1).max() > 0.1
+                if held and np.ptp(path) > 10 * tolerance:
+                    stops[side, row] = np.median(path[dwelling])
+        return stops
+
+    @cached_property
+    def contacts(self) -> np.ndarray:
+        """(2, readings, steps): where each lies at its stop."""
+        return np.abs(self.path - self.stops) < 1.5 * self._tolerances
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """The steps that end away from all stops, unless those are too few to learn from."""
+        free = ~self.last & ~np.roll(self.contacts.any(axis=(0, 1)), -1)
+        return free if free.sum() >= 10 else ~self.last
+
+    @cached_property
+    def _tolerances(self) -> np.ndarray:
+        """About three sds of each reading's noise."""
+        rough = np.abs(np.diff(self.path, min(3, len(self) - 1), axis=1))
+        return 2 * np.quantile(rough, 0.3, axis=1, keepdims=True) + 1e-9 * np.ptp(self.path, axis=1, keepdims=True)
+
     def earlier(self, table: np.ndarray, steps: int) -> np.ndarray:
         """What `table` held so many steps before, or else at the segment's start."""
         return table[..., np.arange(len(self)) - np.minimum(steps, self.ages)]

@@ -25,10 +25,10 @@ def select(
     in which the prior is standard normal. Each one must raise the log evidence by its penalty, and
     one without a penalty always stays. A step adds one, removes one, or swaps two.
     """
-    size, chosen = len(target), chosen.copy()
-    table = np.block([[precision, target[:, None]], [target, 0]])
-    table[range(size), range(size)] *= 1 + 1e-11
-    inside, outside = np.flatnonzero(chosen), np.flatnonzero(~np.append(chosen, False))
+    size, chosen, units = len(target), chosen.copy(), precision.diagonal() ** -0.5
+    # With a unit diagonal, and a little more, rounding cannot make a pivot vanish.
+    table = np.block([[precision * units * units[:, None] + 1e-11 * np.eye(size), (target * units)[:, None]], [target * units, 0]])
+    least, inside, outside = units**2 + 5e-12, np.flatnonzero(chosen), np.flatnonzero(~np.append(chosen, False))
     # The sweep operator (Goodnight, 1979) keeps each one's gain at hand.
     covariance = inverse(table[np.ix_(inside, inside)])
     solved = covariance @ table[np.ix_(inside, outside)]
@@ -38,11 +38,11 @@ def select(
 
     def worth(pivots: np.ndarray, pulls: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """What the log evidence gains by having each one."""
-        pivots = np.where(inside, np.maximum(-pivots, 1e-300), np.maximum(pivots, 1))
-        gains = (pulls**2 / pivots + np.where(inside, 1, -1) * np.log(pivots)) / 2 - penalties
+        pivots = np.where(inside, np.clip(-pivots, 1, 1 / least), np.maximum(pivots, least))
+        gains = (pulls**2 / pivots + np.where(inside, 1, -1) * np.log(pivots)) / 2 + np.log(units) - penalties
         return np.where(positive & (pulls < 0), -1e9, np.where(penalties > 0, gains, np.inf))
 
-    for _ in range(size):
+    for _ in range(min(size, 40)):
         pivots, pulls = table.diagonal()[:-1], table[-1, :-1]
         gains = worth(pivots, pulls, chosen) * np.where(chosen, -1, 1)
         flips = [int(gains.argmax())]
@@ -56,9 +56,11 @@ def select(
             row, column = np.unravel_index(swaps.argmax(), swaps.shape)
             flips = [out[row], int(column)]
         for k in flips:
-            pivot = min(table[k, k], -1e-300) if chosen[k] else max(table[k, k], 1)
+            pivot = min(table[k, k], -1) if chosen[k] else max(table[k, k], least[k])
             row = table[k] / pivot
             table -= np.outer(table[k], row)
             table[k] = table[:, k] = -row if chosen[k] else row
             table[k, k], chosen[k] = -1 / pivot, not chosen[k]
+        if np.abs(table[:-1, :-1]).max() > 1e13:
+            break
     return chosen

@@ -25,7 +25,7 @@ def sensitivities(
 ) -> np.ndarray:
     """(chosen parameters, states, steps), along the states `path`."""
     following, by_state, by_input, by_forcing = linearised
-    values, columns = parts.values, []
+    values, columns = parts.values, [np.zeros((0, *path.shape))]
     nonzero, wanted = values[:, 0] != 0, parts.replaced(values, chosen).plant
     current = parts.replaced(values, nonzero)
     inputs, plant = inputs_of(current, data), current.plant

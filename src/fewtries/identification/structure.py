@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from fewtries.identification import survey
-from fewtries.identification.dictionary import FINE, FIRST, NONLINEAR, blank
+from fewtries.identification.dictionary import FINE, FIRST, MOST_LINKS, NONLINEAR, blank
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.growth import on_other_data, parents, with_gp, with_hidden
 from fewtries.identification.knowledge import Knowledge
@@ -25,6 +25,9 @@ DEBUG = os.environ.get("DEBUG")
 T0=[0]
 
 MOST_HIDDEN = 4
+
+EXPLAINED = 0.05
+"""A model explains a system if its process noise is under this share of each state's change."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,66 +70,80 @@ def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -
     """The work grows more slowly than the recording: structures are compared on a part of it."""
     T0[0]=time.process_time()
     data = whole.sample(int(max(1000, 50 * len(whole) ** 0.4)))
-    actuator, stops, bases = _actuator(data), survey.find_stops(data), []
-    for joints in _joints(data, pairs, actuator):
-        estimator = settle(blank(data, actuator, joints, stops, knowledge), FIRST, 8)
-        if all(estimator.evidence > c.estimator.evidence - 0.7 * data.readings.size for c in bases):
-            bases.append(Candidate.of(_without_false_stops(settle(estimator, FINE, 12))))
-    bases.sort(key=lambda c: -c.evidence)
-    field = list(bases)
-    for base in bases:
-        behind = bases[0].evidence - base.evidence
-        if behind > 0.15 and base.score > bases[0].score + 0.3:
+    actuator, lines = _actuator(data), []
+    for joints, linked in _skeletons(data, pairs, actuator):
+        leader = max((line[-1] for line in lines), key=lambda c: c.evidence, default=None)
+        if joints and leader and leader.estimator.unexplained < EXPLAINED:
             continue
-        line = list(_lineage(base)) if base is bases[0] or not base.estimator.parts.plant.mechanics else [base]
-        for member in line:
-            if member.evidence > max(c.evidence for c in line) - 0.15 or member is line[-1]:
-                field += _refinements(member, min(c.score for c in field), knowledge)
+        estimator = settle(blank(data, actuator, joints, linked, knowledge), FIRST, 8 if joints or not leader else 4)
+        if all(estimator.evidence / data.readings.size > line[0].evidence - 0.7 for line in lines):
+            lines.append(_with_polynomial(Candidate.of(settle(estimator, FINE, 12))))
+    lines.sort(key=lambda line: -line[-1].evidence)
+    bases, field, leader = [line[0] for line in lines], [c for line in lines for c in line], lines[0][-1]
+    for line in lines:
+        mechanical = bool(line[0].estimator.parts.plant.mechanics)
+        if line is not lines[0] and (mechanical or (leader.evidence - line[-1].evidence > 0.15 and line[-1].score > leader.score + 0.3)):
+            continue
+        family = [line, *map(_with_polynomial, _lineage(line))]
+        for member in family:
+            field += member
+            if member[-1].evidence > max(m[-1].evidence for m in family) - 0.15 or member is family[-1]:
+                field += _refinements(member[-1], min(c.score for c in field), knowledge)
     field = list(dict.fromkeys(field))
     # Errors that still grow at the longest horizon call for longer stretches.
-    if len(whole) > 2 * len(data) and np.diff(min(field, key=lambda c: c.far_score).validation.octaves.mean(axis=1))[-1:] > 1:
+    if len(whole) > 2 * len(data) and min(field, key=lambda c: c.far_score).validation.growth > 1:
         field = _on_more_data(bases, whole.sample(25_000, windows=4))
     if (far := min(field, key=lambda c: c.far_score)).origin:
         field.append(replace(Candidate.of(tracking(far.estimator, far.origin.estimator)), handicap=far.handicap))
     return field
 
 
-def _lineage(base: Candidate) -> Iterator[Candidate]:
+def _with_polynomial(base: Candidate) -> list[Candidate]:
+    """The candidate, and the same with nonlinear terms if the evidence asks for any."""
+    if base.content:
+        return [base]
+    richer = settle(base.estimator.copy(), NONLINEAR, 10)
+    better = richer.evidence > base.estimator.evidence + 3 + 0.03 * richer.data.readings.size
+    return [base, Candidate.of(richer, base)] if better else [base]
+
+
+def _lineage(line: list[Candidate]) -> Iterator[Candidate]:
     """With one hidden state after another. Some show only in many-step errors, so a model without
-    mechanics gets two even if the evidence does not ask for them."""
-    yield (last := base)
+    mechanics gets two even if the evidence does not ask for them, where the data are enough."""
+    last, size = line[0], line[0].estimator.data.readings.size
+    mechanical = bool(last.estimator.parts.plant.mechanics)
+    if line[-1].content or (mechanical and line[-1].estimator.unexplained < 2 * EXPLAINED):
+        return
     for count in range(MOST_HIDDEN):
         estimator = last.estimator
-        if last.content or not (rows := parents(estimator)):
-            return
-        mechanical = bool(estimator.parts.plant.mechanics)
-        if mechanical and estimator.unexplained < 0.1:
+        if last.content or not (rows := parents(estimator)) or size < 5 * estimator.active.sum():
             return
         options = [(rows[0], 0.2)] if mechanical else [(row, rate) for row in rows[:2] for rate in (0.05, 0.4)]
         grown = max((settle(with_hidden(estimator, *option), FINE, 4) for option in options), key=lambda e: e.evidence)
-        needed = estimator.evidence + 5 + 0.02 * estimator.data.readings.size * mechanical
-        if settle(grown, FINE, 10).evidence < needed and (mechanical or count > 1):
+        spare = not mechanical and count < 2 and size > 10 * grown.active.sum()
+        if settle(grown, FINE, 10).evidence < estimator.evidence + 5 + 0.02 * size * mechanical and not spare:
             return
         yield (last := Candidate.of(grown, last))
 
 
-def _refinements(base: Candidate, best: float, knowledge: Knowledge) -> list[Candidate]:
-    """The polynomial part of the GP; then a fit on many-step errors; then the rest of the GP."""
-    found = [base]
-    if base.content:
-        return found
-    richer = settle(base.estimator.copy(), NONLINEAR, 10)
-    if richer.evidence > base.estimator.evidence + 3 + 0.01 * richer.data.readings.size:
-        found.append(Candidate.of(richer, base))
-    plain = found[-1]
-    if plain.content or min(c.score for c in found) > best + 3.5:
-        return found
-    found.append(free := Candidate.of(many_step(richer, 13), plain, free_running=True))
-    if knowledge.kernel and free.far_score < plain.far_score + 0.4:
-        found.append(Candidate.of(many_step(with_gp(free.estimator, knowledge), 19, lowerings=0), free, free_running=True))
-    elif knowledge.kernel:
-        found.append(Candidate.of(settle(with_gp(richer, knowledge), NONLINEAR, 10), plain))
-    return found
+def _refinements(plain: Candidate, best: float, knowledge: Knowledge) -> list[Candidate]:
+    """A fit on many-step errors, and then the GP's part at inducing points.
+
+    Where little is unexplained and errors grow all the same, the system is unstable, and no fit
+    would help.
+    """
+    estimator = plain.estimator
+    if plain.content or plain.score > best + 3.5 or (estimator.unexplained < EXPLAINED and plain.validation.growth > 0.7):
+        return []
+    free = Candidate.of(many_step(estimator, 13), plain, free_running=True)
+    rows = estimator.parts.plant.size - len(estimator.parts.plant.joints)
+    if not knowledge.kernel or estimator.data.readings.size < 3.5 * (estimator.active.sum() + rows * knowledge.inducing):
+        return [free]
+    if free.far_score > plain.far_score + 0.4:
+        return [free, Candidate.of(settle(with_gp(estimator, knowledge), NONLINEAR, 10), plain)]
+    if estimator.unexplained < EXPLAINED and free.content:
+        return [free]
+    return [free, Candidate.of(many_step(with_gp(free.estimator, knowledge), 19, lowerings=0), free, free_running=True)]
 
 
 def _on_more_data(bases: list[Candidate], data: Recording) -> list[Candidate]:
@@ -136,16 +153,6 @@ def _on_more_data(bases: list[Candidate], data: Recording) -> list[Candidate]:
     estimator.iterate()
     found = [replace(Candidate.of(estimator), handicap=start.handicap)]
     return [*found, Candidate.of(many_step(estimator, 10), found[0], free_running=True)]
-
-
-def _without_false_stops(estimator: Estimator) -> Estimator:
-    for side, row, _ in zip(*np.nonzero(np.isfinite(estimator.parts.plant.stops)), strict=True):
-        freed, stops = estimator.copy(), estimator.parts.plant.stops.copy()
-        stops[side, row] = (2 * side - 1) * np.inf
-        freed.parts = replace(freed.parts, plant=replace(freed.parts.plant, stops=stops))
-        if settle(freed, FINE, 4).evidence > estimator.evidence - 10:
-            estimator = freed
-    return estimator
 
 
 def _actuator(data: Recording) -> Actuator:
@@ -158,14 +165,17 @@ def _actuator(data: Recording) -> Actuator:
     return actuator
 
 
-def _joints(data: Recording, pairs: Sequence[Joint], actuator: Actuator) -> list[list[Joint]]:
-    """The choices of joints that are worth a fit, the likeliest first. The last has none."""
+def _skeletons(data: Recording, pairs: Sequence[Joint], actuator: Actuator) -> list[tuple[list[Joint], bool]]:
+    """The choices of joints that are worth a fit, the likeliest first, and whether a Lagrangian
+    links them. The last has no joints."""
     problem, paired = data.problem, [row for j in pairs for row in (j.position, j.speed)]
     if problem.positions is not None:
         unseen = [[problem.moved.index(name) for name in problem.positions]]
     else:
         gains = survey.coasting(data, data.driven(actuator)[1][: len(actuator.zero)])
         rows = [row for row in range(len(gains)) if row not in paired]
-        unseen = [[row for row in rows if gains[row] > least] for least in (4, 1.3)]
+        unseen = [[]] * bool(pairs) + [[row for row in rows if gains[row] > least] for least in (4, 1.3)]
     choices = [[*pairs, *[Joint(row, None) for row in rows]] for rows in dict.fromkeys(map(tuple, unseen))]
-    return [*filter(None, choices), *([] if problem.positions else [[]])]
+    angles = survey.angles_of(data)
+    found = [(joints, True) for joints in choices if len(joints) <= MOST_LINKS and (len(joints) > 1 or any(j.position in angles for j in joints))]
+    return [*found, *[(joints, False) for joints in choices if joints], *([] if problem.positions else [([], False)])]

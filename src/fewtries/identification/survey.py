@@ -68,7 +68,7 @@ def find_delay(data: Recording) -> int:
     if data.problem.delay is not None:
         return data.problem.delay
     longest, now = min(MAX_DELAY, int(data.ages.max()) // 6), present(data)
-    steps = ~data.last & (data.ages >= min(longest + 1, data.ages.max() // 4))
+    steps = data.free & (data.ages >= min(longest + 1, data.ages.max() // 4))
     past = [data.earlier(data.moves, k) for k in (1, 2)]
     taps = [np.where(data.ages >= k, data.earlier(data.actions, k), 0) for k in range(longest + 2)]
     misfits = []
@@ -84,7 +84,7 @@ def find_delay(data: Recording) -> int:
 
 def coasting(data: Recording, drive: np.ndarray) -> np.ndarray:
     """For each reading, by what factor its last moves shrink the variance of its next."""
-    steps = ~data.last & (data.ages >= 2)
+    steps = data.free & (data.ages >= 2)
     terms = np.vstack([present(data), drive, data.earlier(drive, 1)])[:, steps]
     if 2 * len(terms) > steps.sum():
         return np.ones(len(data.moves))
@@ -93,18 +93,3 @@ def coasting(data: Recording, drive: np.ndarray) -> np.ndarray:
     return np.exp([unexplained(terms, y)[0] - unexplained(np.vstack([terms, x]), y)[0] for x, y in zip(past, moves, strict=True)])
 
 
-def find_stops(data: Recording) -> np.ndarray:
-    """(2, readings, 1): the least and the greatest value of each reading that dwells there."""
-    stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(data.path), 1))
-    for row, path in enumerate(data.path):
-        moves = np.abs(data.moves[row])
-        tolerance = 4 * np.quantile(np.abs(np.diff(path, min(3, len(path) - 1))), 0.3) / 2 + 1e-9
-        for side, sign in enumerate((-1, 1)):
-            near = sign * path > (sign * path).max() - 2 * tolerance
-            dwelling = near & np.roll(near, -1) & np.roll(near, -2) & ~data.last & ~np.roll(data.last, -1)
-            arrivals = dwelling & ~np.roll(near, 1) & ~data.first
-            abrupt = (data.earlier(moves, 2)[arrivals] > 3 * tolerance).any()
-            held = dwelling.sum() > 8 and data.actions[:, dwelling].std(axis=1).max() > 0.1
-            if (abrupt or held) and np.ptp(path) > 10 * tolerance:
-                stops[side, row] = np.median(path[dwelling])
-    return stops

@@ -1,6 +1,6 @@
 """Many-step errors on stretches that the fit did not see, without fitting again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -27,7 +27,7 @@ class Validation:
         folds, places = np.arange(len(data)) * FOLDS // len(data), np.flatnonzero(active)[free]
         values = np.tile(estimator.parts.values, FOLDS + 1)
         for fold in range(FOLDS):
-            rows = estimator.slopes[free][..., folds == fold].reshape(len(places), -1)
+            rows = estimator.slopes[free][..., folds == fold].reshape(len(places), np.sum(folds == fold) * len(data.readings))
             rest = estimator.precision[np.ix_(free, free)] - (1 - 1e-6) * estimator.weight * (rows @ rows.T)
             pull = estimator.weight * rows @ estimator.white[:, folds == fold].ravel()
             values[places, fold] -= NUDGE * estimator.prior.sd[places] * np.linalg.solve(rest, pull)
@@ -38,7 +38,7 @@ class Validation:
         owners = np.append(np.full(WINDOWS, FOLDS), folds[times[horizon // 4]])
         actuator = estimator.parts.actuator
         drives = np.array([data.driven(actuator.replaced(column[: len(actuator.values), None]))[1] for column in values.T])
-        plant = estimator.parts.replaced(values[:, owners], active).plant
+        plant = replace(estimator.parts.replaced(values[:, owners], active).plant, stops=estimator.stops)
         state, path = np.tile(estimator.path[:, starts], 2), []
         for now in np.tile(times[:-1], 2):
             state = plant.step(state, np.concatenate([data.disturbances[:, now], drives[owners, :, now].T]))
@@ -64,9 +64,14 @@ class Validation:
         return float(np.average(self.octaves.mean(axis=1), weights=np.arange(1, len(self.octaves) + 1) ** 2))
 
     @property
+    def growth(self) -> float:
+        """By how much the log of the squared error still rises in the last octave."""
+        return float(np.diff(self.octaves.mean(axis=1)[-2:]).sum())
+
+    @property
     def content(self) -> bool:
         """Whether the errors are about as small as the sensors let one see."""
-        floors = 2 * np.log(1.3 * self.sensor_sd[:, 0] / self.spread[:, 0] + 3e-4)
+        floors = 2 * np.log(1.3 * self.sensor_sd[:, 0] / self.spread[:, 0] + 3e-3)
         return bool(self.octaves[-1].mean() < floors.mean())
 
     @cached_property

@@ -34,6 +34,11 @@ class Plant:
     def size(self) -> int:
         return self.stops.shape[1]
 
+    @property
+    def joints(self) -> np.ndarray:
+        """The rows of their positions."""
+        return self.mechanics.positions if self.mechanics else np.zeros(0, int)
+
     def arguments(self, state: Array, inputs: Array) -> tuple[Array, Array, Array]:
         """What the residual is a function of."""
         drive = inputs[self.disturbances :]

@@ -54,6 +54,7 @@ class Collocation:
     stride: int  # steps from a knot to the next
     scale: np.ndarray  # (states,): how much each varies along a path
     room: np.ndarray  # (2, readings): the unit of the distance to each limit
+    near: np.ndarray  # (2, readings): which limits a path may come near
 
     @cached_property
     def model(self):
@@ -117,33 +118,38 @@ class Collocation:
         excesses = np.concatenate([linear, depths / 4 + paths.margin[:, None]])
         return excesses - np.maximum(excesses[..., :1], 0) * 0.8 ** np.arange(unknowns.shape[2])
 
-    def improve(self, paths: Paths, iterations: int, penalties: tuple[float, float], haste: float) -> tuple[Paths, np.ndarray]:
+    def improve(self, paths: Paths, iterations: int, penalty: float, haste: float) -> tuple[Paths, np.ndarray]:
         """The better paths, and for each the most by which it breaks a step or a limit.
 
         `haste` is the weight of the cost before a path's arrival.
         """
         n, unknowns = len(self.scale), paths.unknowns
-        (following, middle), damping = self.advanced(paths, unknowns), np.full(len(paths), 0.03)
+        (following, middle), damping = self.advanced(paths, unknowns), np.full(len(paths), 0.1)
         multipliers = paths.multipliers
         if not len(multipliers):
             multipliers = np.zeros((n + len(self.excesses(paths, unknowns)), *unknowns.shape[1:]))
-        for penalty in np.geomspace(*penalties, iterations):
+        penalty, broken = np.full(len(paths), float(penalty)), np.full(len(paths), np.inf)
+        for left in reversed(range(iterations)):
             paths = replace(paths, unknowns=unknowns, multipliers=multipliers)
             merit, residuals, gradient, hessian = self._merit(paths, unknowns, following, penalty, haste)
-            step = self._newton(paths, self.jacobians(paths, middle), residuals, gradient, hessian, penalty, damping)
-            unknowns, waiting = unknowns.copy(), np.arange(len(paths))
-            for share, factor in ((1, 0.4), (0.3, 6), (0.08, 3)):
-                some, tried = paths[waiting], unknowns[:, waiting] + share * step[:, waiting]
+            step, bend = self._newton(paths, self.jacobians(paths, middle), residuals, gradient, hessian, penalty, damping)
+            unknowns, waiting, gains = unknowns.copy(), np.arange(len(paths)), np.zeros(len(paths))
+            for share, factor in ((1, 0.5), (0.3, 4), (0.08, 3)):
+                some, tried = paths[waiting], unknowns[:, waiting] + share * (step + share * bend)[:, waiting]
                 advanced = self.advanced(some, tried)
-                outcome = self._merit(some, tried, advanced[0], penalty, haste)
+                outcome = self._merit(some, tried, advanced[0], penalty[waiting], haste)
                 damping[waiting] *= factor
                 better = outcome[0] < merit[waiting]
+                gains[waiting[better]] = (1 - outcome[0] / merit[waiting])[better] / share
                 for table, new in zip((unknowns, following, middle, residuals), (tried, *advanced, outcome[1]), strict=True):
                     table[:, waiting[better]] = new[:, better]
                 if not len(waiting := waiting[~better]):
                     break
-            broken = np.abs(residuals - multipliers / penalty).max(axis=(0, 2))
-            damping, multipliers = np.clip(damping, 1e-3, 1e3), np.clip(penalty * residuals, -1e4, 1e4)
+            broken = np.abs(residuals - multipliers / penalty[:, None]).max(axis=(0, 2))
+            settled = gains < 0.03
+            multipliers = np.where(((settled | (left < 5)) & (broken < 0.1))[:, None], penalty[:, None] * residuals, multipliers)
+            penalty = np.minimum(penalty * np.where(broken < 0.002, 1, np.where(settled | (left < 5), 3, 1.1)), 1e5)
+            damping = np.clip(damping, 0.1, 1e4)
         return replace(paths, unknowns=unknowns, multipliers=multipliers), broken
 
     def _defects(self, unknowns: np.ndarray, following: np.ndarray) -> np.ndarray:
@@ -170,7 +176,7 @@ class Collocation:
         and the Gauss-Newton Hessian of the cost."""
         setting, targets, (size, _, knots) = self.setting, paths.targets, unknowns.shape
         n, p, points = len(self.scale), setting.readings, self.points(paths, unknowns)
-        shifts = paths.multipliers / penalty if len(paths.multipliers) else 0
+        shifts = paths.multipliers / penalty[:, None] if len(paths.multipliers) else 0
         residuals = np.concatenate([self._defects(unknowns, following), self.excesses(paths, unknowns)]) + shifts
         residuals[n:] = np.maximum(residuals[n:], 0)
 
@@ -179,11 +185,12 @@ class Collocation:
         pulls = np.einsum("ijlk,jlk->ilk", targets.hessians, offsets)
         distance, arrived = np.sum(pulls * offsets, axis=0), np.arange(knots) >= paths.arrival[:, None]
         root = np.sqrt(1 + distance)
-        guided = np.where(arrived, 10, 0.3 * haste + 0.01)
-        costs, curvature = guided * root, guided / root
+        guided = np.where(arrived, 6, 0.3 * haste + 0.01)
+        costs, curvature = guided * (root - 1), guided / root
         slopes = curvature * pulls
         if haste:
             true, true_slopes = (haste * table / targets.unit for table in setting.costs(points))
+            true = true - haste * targets.least / targets.unit
             costs, slopes = costs + true, slopes + true_slopes
             curvature += np.maximum(np.sum(true_slopes * offsets, axis=0) + haste * 1e-9, 0) / (distance + 1e-9)
         moving = np.append(range(p), range(len(points) - size + n, len(points)))
@@ -194,6 +201,7 @@ class Collocation:
         # Smooth actions, and speeds that die out on arrival.
         weights = np.zeros(unknowns.shape)
         weights[n:] = paths.smoothness[:, None] * (1 + 3 * arrived)
+        weights[self.model.last_action] = (not haste) * ~arrived
         if mechanics := self.model.parts.plant.mechanics:
             unwanted = ~np.diagonal(targets.hessians).any(axis=(0, 1))
             speeds = [row for row in mechanics.speeds if row >= p or unwanted[row]]
@@ -204,22 +212,23 @@ class Collocation:
         return merit, residuals, gradient + weights * unknowns, hessian
 
     def _newton(self, paths: Paths, jacobians: np.ndarray, residuals: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, penalty: float, damping: np.ndarray) -> np.ndarray:
-        (size, count, knots), n = gradient.shape, len(self.scale)
+        (size, count, knots), n, penalty = gradient.shape, len(self.scale), penalty[:, None]
         weights, diagonal = self._weights(knots), np.zeros(gradient.shape)
         jacobians = jacobians.reshape(count, knots, n, size)
         jacobians[:, -1] -= np.eye(n, size)
         jacobians *= weights.transpose(1, 2, 0)[..., None]
         hessian += penalty * (jacobians.mT @ jacobians).transpose(2, 3, 0, 1)
-        gradient += penalty * np.einsum("lkij,ilk->jlk", jacobians, residuals[:n])
-        gradient[:n, :, 1:] -= penalty * (weights * residuals[:n])[..., :-1]
+
+        def pulled(defects: np.ndarray) -> np.ndarray:
+            pulls = penalty * np.einsum("lkij,ilk->jlk", jacobians, defects)
+            pulls[:n, :, 1:] -= penalty * (weights * defects)[..., :-1]
+            return pulls
+
         diagonal[:n, :, 1:] += penalty * weights[..., :-1] ** 2
         below = np.zeros(hessian.shape)
         below[:n, :, :, :-1] = -penalty * (weights[:, None] * jacobians.transpose(2, 3, 0, 1))[..., :-1]
 
         rows, factors, _ = self._bounds
-        for row, factor, residual in zip(rows, factors, residuals[n:], strict=False):
-            gradient[row] += penalty * factor * residual
-            diagonal[row] += penalty * factor**2 * (residual > 0)
         if len(depths := residuals[n + len(rows) :]):
             points, p = self.points(paths, paths.unknowns), self.setting.readings
             moving = np.append(range(p), range(len(points) - size + n, len(points)))
@@ -231,5 +240,27 @@ class Collocation:
         diagonal += damping[:, None] / np.append(self.scale, np.ones(size - n))[:, None, None] ** 2
         diagonal[:n, :, 0] += 1e14  # The start is given.
         hessian[range(size), range(size)] += diagonal
-        flat = [table.reshape(*table.shape[:-2], -1) for table in (hessian, below, gradient)]
-        return -banded.solve(*[np.nan_to_num(table, copy=False) for table in flat]).reshape(gradient.shape)
+        hessian, below = (np.nan_to_num(table, copy=False) for table in (hessian, below))
+        gradient += pulled(residuals[:n])
+
+        def solved(gradient: np.ndarray) -> np.ndarray:
+            return -banded.solve(root, np.nan_to_num(gradient).reshape(size, -1)).reshape(gradient.shape)
+
+        # Limits that the step would pass join those that are passed already.
+        levels = (self.excesses(paths, paths.unknowns) + paths.multipliers[n:] / penalty)[: len(rows)]
+        places, active, step = np.eye(size)[:, rows], levels > 0, 0
+        for _ in range(3):
+            bounded = hessian.copy()
+            bounded[range(size), range(size)] += penalty * np.tensordot(places * factors**2, active, 1)
+            root = banded.factor(bounded.reshape(size, size, -1), below.reshape(size, size, -1))
+            step = solved(gradient + penalty * np.tensordot(places * factors, active * levels, 1))
+            passed = levels + factors[:, None, None] * step[rows]
+            if (passed[~active] < 0.02).all():
+                break
+            active |= passed > 0
+        # The steps' curvature, as the whole step meets it, gives a correction of the second order.
+        tried = paths.unknowns + step
+        foreseen = np.einsum("lkij,jlk->ilk", jacobians, step)
+        foreseen[..., :-1] -= weights[..., :-1] * step[:n, :, 1:]
+        change = self._defects(tried, self.advanced(paths, tried)[0]) + paths.multipliers[:n] / penalty - residuals[:n]
+        return step, solved(pulled(change - foreseen))

@@ -35,7 +35,7 @@ class Particles:
             starts = np.tile(states, copies), np.tile(context, copies)
         process = model.process_sd * normal(steps, model.size, n)
         if loads is not None:
-            process += 0.03 * loads @ normal(loads.shape[1], n)
+            process += 0.01 * loads @ normal(loads.shape[1], n)
         sensor = model.sensor_sd * normal(steps, setting.readings, n)
         return cls(model.sample(lambda rows, _: 1.5 * normal(rows, n), n * copies), *starts, process, sensor)
 
@@ -81,8 +81,8 @@ class Outcome:
 
     @property
     def ending(self) -> np.ndarray:
-        """The mean cost over the last quarter."""
-        return self.costs[-len(self.costs) // 4 :].mean(axis=0)
+        """The mean cost over the last third."""
+        return self.costs[-len(self.costs) // 3 :].mean(axis=0)
 
     @property
     def chatter(self) -> np.ndarray:

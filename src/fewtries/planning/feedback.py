@@ -20,6 +20,7 @@ from fewtries.policies.tracker import Entrances, Observer, Tracker
 class Tuning(NamedTuple):
     control_weight: float
     process_noise: float  # a factor on the observer's variances
+    load_rate: float  # how many times in a trial the loads' estimates settle
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,7 @@ class Design:
         if mechanics := solver.model.parts.plant.mechanics:
             shares[mechanics.speeds] = 0.01
         near = np.zeros(n)
-        near[:p] = (np.isfinite(solver.setting.limits) * (solver.room < 5 * solver.scale[:p]) / solver.room**2).max(axis=0)
+        near[:p] = (solver.near / solver.room**2).max(axis=0)
         q = self._hessians[..., :n, :n] + _diagonal(shares * self._spread + near / 2, n)
         q = q + weights[:, None, None, None, None] * (last.T @ last)[:n, :n]
         q = self._errors.mT @ q @ self._errors
@@ -128,15 +129,15 @@ class Design:
         gains, values = (np.moveaxis(table[::-1], 0, 2) for table in riccati(*backwards, r, repeats))
         return last - gains @ a, values
 
-    def _observer(self, factors: np.ndarray) -> np.ndarray:
+    def _observer(self, factors: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """For each factor on the process noise, the Kalman gains (factors, paths, knots, ...)."""
         solver, model, steps = self.solver, self.solver.setting.model, self.solver.setting.problem.steps
         size, p = sum(self.loads.shape), solver.setting.readings
         forced = np.abs(self.loads) >= np.abs(self.loads).max(axis=0)
         process = np.maximum(model.process_sd[:, 0], 0.02 * model.changes * (self.loads == model.changes[:, None]).any(axis=1)) ** 2
         rows = (self.loads == model.changes[:, None]).argmax(axis=0)
-        loads = np.maximum(process[rows] / model.changes[rows] ** 2 * (12 / steps) ** 2, 0.1**2 / steps)
-        q = factors[:, None, None, None] * np.diag(np.append(process, loads) + 1e-18)
+        loads = rates[:, None] ** 2 * np.maximum(process[rows] / (steps * model.changes[rows]) ** 2, 0.01**2 / steps)
+        q = _diagonal(factors[:, None] * np.hstack([np.tile(process, (len(rates), 1)), loads]) + 1e-18, size)[:, None]
         a = np.moveaxis(self.linear[0][..., :size, :size].mT, 1, 0)
         repeats = [min(steps, 5 * solver.stride + 30)] + [solver.stride] * (len(a) - 2) + [min(2 * steps, 20 * solver.stride + 100)]
         gains = riccati(a, [np.eye(size, p)] * len(a), [q] * len(a), np.diag(model.sensor_sd[:, 0] ** 2), repeats)[0]
@@ -148,7 +149,7 @@ class Design:
         the path itself, and the slopes. The unit is the action that mends it."""
         solver, (a, b) = self.solver, self.linear
         setting, stride, size = solver.setting, solver.stride, a.shape[-1]
-        sides, rows = np.nonzero(np.isfinite(setting.limits) & (solver.room < 5 * solver.scale[: setting.readings]))
+        sides, rows = np.nonzero(solver.near)
         factors, knots = (2 * sides - 1) / solver.room[sides, rows], np.arange(a.shape[1])
         whole = np.tile(np.eye(size + b.shape[-1]), (*a.shape[:2], 1, 1))
         whole[..., :size, :] = np.concatenate([a, b], axis=-1)
@@ -175,7 +176,8 @@ class Design:
         """With a copy of all paths for each tuning. Without `prices`, no path is ever left."""
         solver, setting, (a, b) = self.solver, self.solver.setting, self.linear
         n, p, m, stride = len(solver.scale), setting.readings, b.shape[-1], solver.stride
-        (weights, factors), size = (np.unique(column, return_inverse=True) for column in np.transpose(tunings)), n + p
+        (weights, *noises), size = np.transpose(tunings), n + p
+        weights = np.unique(weights, return_inverse=True)
         feedback, values = (table[weights[1]] for table in self._regulator(weights[0]))
 
         def flat(table: np.ndarray, matrices: int = 2) -> np.ndarray:
@@ -195,7 +197,7 @@ class Design:
         actuator = setting.model.parts.actuator
         entrances = self._entrances(flat(references)[:, : a.shape[-1]], flat(self._metric(values)), periodic, flat(pace, 0), prices)
         return Tracker(
-            self._sensing(flat(self._observer(factors[0])[factors[1]])),
+            self._sensing(flat(self._observer(*noises))),
             entrances,
             flat(references),
             flat(feedback),

@@ -31,8 +31,11 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
     scale[model.parts.plant.size :] = 0.5
     distances = np.abs(setting.limits[..., None] - np.stack([readings, targets.points[:p, :, -1]])[:, None])
     distances[1] = np.where(costed[:, None], distances[1], np.inf)
-    room = np.clip(np.median(distances, axis=3).min(axis=0) * [[1], [1]], 0.2 * scale[:p], 5 * scale[:p])
-    return Collocation(setting, int(knot_times(setting.problem.steps)[1]), scale, room)
+    far = np.median(distances, axis=3).min(axis=0) >= 20 * scale[:p]
+    room = np.clip(np.median(distances, axis=3).min(axis=0) * [[1], [1]], 0.2 * scale[:p], 20 * scale[:p])
+    nearest = room.min(axis=0)
+    scale[:p] = np.where(nearest < 20 * scale[:p], np.maximum(scale[:p], np.minimum(nearest / 3, np.where(setting.angles, 1, np.inf))), scale[:p])
+    return Collocation(setting, int(knot_times(setting.problem.steps)[1]), scale, room, ~far)
 
 
 def straight(solver: Collocation, states: np.ndarray, context: np.ndarray, targets: Targets, arrivals: np.ndarray) -> Paths:
@@ -52,10 +55,12 @@ def straight(solver: Collocation, states: np.ndarray, context: np.ndarray, targe
     travel[setting.angles] = np.where(turned[..., None], other, near)
 
     time = np.minimum(np.arange(knots) / arrivals[:, None], 1)
-    swings = np.sin(np.pi * time * rng.uniform(1, 5, (p, count, 1))) * np.sin(np.pi * time) * rng.normal(0, 0.7, (p, count, 1))
+    swings = np.sin(np.pi * time * rng.uniform(1, 5, (p, count, 1))) * np.sin(np.pi * time) * rng.normal(0, 0.15, (p, count, 1))
     unknowns = np.zeros((len(states) + len(setting.rate), count, knots))
     unknowns[: len(states)] = states[..., None]
-    unknowns[:p] += travel * time**2 * (3 - 2 * time) + swings * solver.scale[:p, None, None] * np.where(setting.angles, 1, 0.3)[:, None, None]
+    halves = rng.permutation(np.arange(count) % 5)[:, None]
+    shape = np.where(setting.angles[:, None, None] & (halves > 0), time * np.cos(np.pi * (halves + 0.5) * (1 - time)), time**2 * (3 - 2 * time))
+    unknowns[:p] += travel * shape + swings * solver.scale[:p, None, None] * np.where(setting.angles, 1, 0.3)[:, None, None]
     if mechanics := model.parts.plant.mechanics:
         speeds = np.gradient(unknowns[mechanics.positions], axis=2) / solver.stride / mechanics.rates[..., None]
         unknowns[mechanics.speeds, :, 1:] = speeds[..., 1:]

@@ -19,11 +19,11 @@ def say(*a):
     if DEBUG:
         print(f"   [{time.process_time()-T[0]:.2f}]", *a)
 
-STYLES = np.array([[0.7, 0.35, 1.5], [0.85, 0.2, 0.3], [0.97, 0.12, 0.05]])
+STYLES = np.array([[0.8, 0.3, 0.5], [0.97, 0.12, 0.05]])
 """From gentle to hasty: a path's reach, its margin and its smoothness."""
 
-TUNINGS = [Tuning(*pair) for pair in product((0.01, 0.1, 1.0), (0.1, 10.0))]
-FEASIBLE = 0.05
+TUNINGS = [Tuning(*row) for row in [(0.03, 3, 12), (0.03, 0.05, 12), (0.3, 2, 8), (0.3, 0.03, 8), (3, 1, 4), (3, 0.02, 4), (30, 1, 2), (30, 0.02, 2)]]
+FEASIBLE = 0.015
 
 
 def planned_costs(solver: Collocation, paths: Paths) -> np.ndarray:
@@ -56,28 +56,29 @@ def search(setting: Setting, incumbent=None):
     say("targets", targets.points[:, 0, -1].round(2), targets.unit, solver.scale.round(2), solver.room.round(2).tolist())
 
     found, scores = [], []
-    for attempt, count in enumerate((8, 12, 16)):
+    for attempt, count in enumerate((10, 15, 20)):
         same = np.zeros(count, int)
-        arrivals = (len(times) * rng.permutation(np.linspace(0.2, 0.7, count))).astype(int) + 1
+        arrivals = (len(times) * rng.permutation(np.linspace(0.25, 0.65, count))).astype(int) + 1
         paths = guesses.straight(solver, start[:, same], knots[:, [typical] * count], targets.of_paths(same), arrivals)
         paths = replace(paths, reach=rng.choice([0.75, 0.9], count))
-        paths, broken = solver.improve(paths, 30, (3, 3000), 0)
+        paths, broken = solver.improve(paths, 20, 300, 0)
         found.append(paths)
         scores.append(rank(solver, paths, broken))
         arrived = (broken < FEASIBLE) & (distances(solver, paths)[:, -1] < 0.05)
         say("reach", arrived.sum(), "of", count, np.sort(scores[-1]).round(2), np.sort(broken).round(3))
-        if arrived.sum() >= 3 - attempt:
+        if arrived.sum() >= 2 - attempt:
             break
-    best = np.argsort(np.concatenate(scores))[:3]
-    paths = Paths.joined(found)[np.tile(best, len(STYLES))]
-    reach, margin, smoothness = STYLES.repeat(len(best), axis=0).T
-    paths = replace(paths, reach=reach, margin=margin, smoothness=smoothness, arrival=np.maximum(paths.arrival, int(0.72 * len(times))))
-    paths, broken = solver.improve(paths, 20, (100, 3000), 1)
+    order = np.argsort(scores := np.concatenate(scores))
+    gentle = Paths.joined(found)[order[scores[order] < scores.min() + 0.3][:5]]
+    paths = gentle[np.resize(range(min(len(gentle), 3)), 3).repeat(len(STYLES))]
+    reach, margin, smoothness = np.tile(STYLES, (3, 1)).T
+    paths = replace(paths, reach=np.maximum(reach, paths.reach), margin=margin, smoothness=smoothness, arrival=np.maximum(paths.arrival, int(0.62 * len(times))))
+    paths, broken = solver.improve(paths, 16, 500, 1)
     scores = rank(solver, paths, broken)
     say("polish", scores.round(2), broken.round(3))
-    paths = paths[np.flatnonzero(broken <= max(FEASIBLE, np.sort(broken)[2]))]
+    paths = Paths.joined([gentle, paths[np.flatnonzero(broken <= FEASIBLE)]])
 
-    design, n = Design(solver, paths), 8
+    design, n = Design(solver, paths), 6
     policy = design.policy(TUNINGS)
     say("design")
     copies = len(TUNINGS) * len(paths)
