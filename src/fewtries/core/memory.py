@@ -37,10 +37,10 @@ class Memory:
     def resembles(self, other: "Memory") -> bool:
         return (self.positions, self.delay) == (other.positions, other.delay)
 
-    def start(self, readings: np.ndarray) -> np.ndarray:
+    def start(self, readings: Array) -> Array:
         """What is held when an episode begins, at rest."""
-        last = readings[list(self.positions)]
-        return np.concatenate([last, 0 * last, np.tile(self.rest, (self.delay, last.shape[1]))])
+        last = readings[np.array(self.positions, int)]
+        return namespace(readings).concatenate([last, 0 * last, np.tile(self.rest, (self.delay, last.shape[1]))])
 
     def see(self, readings: Array, held: Array) -> Array:
         """All that the policy knows: the readings, the speeds and the queue."""

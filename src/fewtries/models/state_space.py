@@ -64,6 +64,23 @@ class StateSpace:
         """The rows that hold it."""
         return self.parts.plant.size + np.arange(len(self.parts.actuator.zero))
 
+    @cached_property
+    def loaded(self) -> np.ndarray:
+        """(readings,): the row on which each one's steady load acts. For a joint it is a force."""
+        rows, mechanics = np.arange(len(self.sensor_sd)), self.parts.plant.mechanics
+        if mechanics:
+            hidden = mechanics.speeds >= len(rows)
+            rows[mechanics.positions[hidden]] = mechanics.speeds[hidden]
+        return rows
+
+    @cached_property
+    def loads(self) -> np.ndarray:
+        """(states, readings): how each load enters in a step. Its unit is its row's usual change."""
+        loads, mechanics = np.eye(self.size)[:, self.loaded], self.parts.plant.mechanics
+        if mechanics:
+            loads[mechanics.positions] += mechanics.rates / 2 * loads[mechanics.speeds]
+        return loads * self.changes[self.loaded]
+
     def smoothed(self, steps: float) -> Self:
         """For planning: with no dead band, which a controller undoes, and no stops; and with dry
         friction that takes so many times as long to turn over."""

@@ -27,7 +27,8 @@ class Paths:
     reach: np.ndarray  # (paths,): the share of the actions' range that it may use
     margin: np.ndarray  # (paths,): the share of the room to a limit that it must leave
     smoothness: np.ndarray  # (paths,): the weight of the action's change
-    multipliers: np.ndarray  # of the steps, and then of the limits
+    haste: np.ndarray  # (paths,): the weight of the cost before the arrival
+    broken: np.ndarray  # (paths,): the most by which it breaks a step or a limit
 
     def __len__(self) -> int:
         return len(self.arrival)
@@ -64,6 +65,11 @@ class Collocation:
     def costed(self) -> np.ndarray:
         """The state's rows that a cost sees: the readings, and the last action."""
         return np.append(range(self.setting.readings), self.model.last_action)
+
+    def at_knots(self, context: np.ndarray) -> np.ndarray:
+        """(steps + 1, rows, paths) to (rows, paths, knots)."""
+        steps = len(context) - 1
+        return context[np.minimum(np.arange(0, steps + self.stride, self.stride), steps)].transpose(1, 2, 0)
 
     def points(self, paths: Paths, unknowns: np.ndarray) -> np.ndarray:
         p = self.setting.readings
@@ -118,39 +124,39 @@ class Collocation:
         excesses = np.concatenate([linear, depths / 4 + paths.margin[:, None]])
         return excesses - np.maximum(excesses[..., :1], 0) * 0.8 ** np.arange(unknowns.shape[2])
 
-    def improve(self, paths: Paths, iterations: int, penalty: float, haste: float) -> tuple[Paths, np.ndarray]:
-        """The better paths, and for each the most by which it breaks a step or a limit.
-
-        `haste` is the weight of the cost before a path's arrival.
-        """
-        n, unknowns = len(self.scale), paths.unknowns
-        (following, middle), damping = self.advanced(paths, unknowns), np.full(len(paths), 0.1)
-        multipliers = paths.multipliers
-        if not len(multipliers):
-            multipliers = np.zeros((n + len(self.excesses(paths, unknowns)), *unknowns.shape[1:]))
-        penalty, broken = np.full(len(paths), float(penalty)), np.full(len(paths), np.inf)
+    def improve(self, paths: Paths, iterations: int, penalty: float) -> Paths:
+        """Each path has its own penalty and damping, and leaves the batch once it has converged."""
+        count, unknowns = len(paths), paths.unknowns.copy()
+        following, middle = self.advanced(paths, unknowns)
+        multipliers = np.zeros((len(self.scale) + len(self.excesses(paths, unknowns)), *unknowns.shape[1:]))
+        penalties, damping, broken = np.full((3, count), [[penalty], [0.1], [np.inf]])
+        busy = np.arange(count)
         for left in reversed(range(iterations)):
-            paths = replace(paths, unknowns=unknowns, multipliers=multipliers)
-            merit, residuals, gradient, hessian = self._merit(paths, unknowns, following, penalty, haste)
-            step, bend = self._newton(paths, self.jacobians(paths, middle), residuals, gradient, hessian, penalty, damping)
-            unknowns, waiting, gains = unknowns.copy(), np.arange(len(paths)), np.zeros(len(paths))
+            some, shifts = replace(paths, unknowns=unknowns)[busy], multipliers[:, busy] / penalties[busy, None]
+            merit, residuals, *terms = self._merit(some, some.unknowns, following[:, busy], shifts, penalties[busy])
+            step, bend = self._newton(some, self.jacobians(some, middle[:, busy]), residuals, *terms, shifts, penalties[busy], damping[busy])
+            waiting, gains = np.arange(len(busy)), np.zeros(len(busy))
             for share, factor in ((1, 0.5), (0.3, 4), (0.08, 3)):
-                some, tried = paths[waiting], unknowns[:, waiting] + share * (step + share * bend)[:, waiting]
-                advanced = self.advanced(some, tried)
-                outcome = self._merit(some, tried, advanced[0], penalty[waiting], haste)
-                damping[waiting] *= factor
+                tried = (some.unknowns + share * (step + share * bend))[:, waiting]
+                advanced = self.advanced(some[waiting], tried)
+                outcome = self._merit(some[waiting], tried, advanced[0], shifts[:, waiting], penalties[busy[waiting]])
+                damping[busy[waiting]] *= factor
                 better = outcome[0] < merit[waiting]
-                gains[waiting[better]] = (1 - outcome[0] / merit[waiting])[better] / share
-                for table, new in zip((unknowns, following, middle, residuals), (tried, *advanced, outcome[1]), strict=True):
-                    table[:, waiting[better]] = new[:, better]
+                gains[waiting[better]] = (1 - outcome[0] / (merit[waiting] + 1e-9))[better] / share
+                residuals[:, waiting[better]] = outcome[1][:, better]
+                for table, new in zip((unknowns, following, middle), (tried, *advanced), strict=True):
+                    table[:, busy[waiting[better]]] = new[:, better]
                 if not len(waiting := waiting[~better]):
                     break
-            broken = np.abs(residuals - multipliers / penalty[:, None]).max(axis=(0, 2))
-            settled = gains < 0.03
-            multipliers = np.where(((settled | (left < 5)) & (broken < 0.1))[:, None], penalty[:, None] * residuals, multipliers)
-            penalty = np.minimum(penalty * np.where(broken < 0.002, 1, np.where(settled | (left < 5), 3, 1.1)), 1e5)
-            damping = np.clip(damping, 0.1, 1e4)
-        return replace(paths, unknowns=unknowns, multipliers=multipliers), broken
+            broken[busy] = worst = np.abs(residuals - shifts).max(axis=(0, 2))
+            settled, damping = (gains < 0.03) | (left < 5), np.clip(damping, 0.1, 1e4)
+            ready = settled & (worst < 0.1)
+            multipliers[:, busy[ready]] = (penalties[busy, None] * residuals)[:, ready]
+            penalties[busy] = np.minimum(penalties[busy] * np.where(worst < 0.002, 1, np.where(settled, 3, 1.1)), 1e5)
+            hopeless = (worst > 0.1) & (penalties[busy] == 1e5)
+            if not len(busy := busy[~(hopeless | ((gains < 0.004) & (worst < 0.002)))]):
+                break
+        return replace(paths, unknowns=unknowns, broken=broken)
 
     def _defects(self, unknowns: np.ndarray, following: np.ndarray) -> np.ndarray:
         """The last knot must lead to itself."""
@@ -171,12 +177,12 @@ class Collocation:
         resting[mechanics.positions if mechanics else []] = 0
         return resting
 
-    def _merit(self, paths: Paths, unknowns: np.ndarray, following: np.ndarray, penalty: float, haste: float) -> tuple[np.ndarray, ...]:
+    def _merit(self, paths: Paths, unknowns: np.ndarray, following: np.ndarray, shifts: np.ndarray, penalty: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each path's augmented Lagrangian; the constraints' shifted residuals; and the gradient
         and the Gauss-Newton Hessian of the cost."""
         setting, targets, (size, _, knots) = self.setting, paths.targets, unknowns.shape
         n, p, points = len(self.scale), setting.readings, self.points(paths, unknowns)
-        shifts = paths.multipliers / penalty[:, None] if len(paths.multipliers) else 0
+        haste = paths.haste[:, None]
         residuals = np.concatenate([self._defects(unknowns, following), self.excesses(paths, unknowns)]) + shifts
         residuals[n:] = np.maximum(residuals[n:], 0)
 
@@ -188,7 +194,7 @@ class Collocation:
         guided = np.where(arrived, 6, 0.3 * haste + 0.01)
         costs, curvature = guided * (root - 1), guided / root
         slopes = curvature * pulls
-        if haste:
+        if haste.any():
             true, true_slopes = (haste * table / targets.unit for table in setting.costs(points))
             true = true - haste * targets.least / targets.unit
             costs, slopes = costs + true, slopes + true_slopes
@@ -201,7 +207,7 @@ class Collocation:
         # Smooth actions, and speeds that die out on arrival.
         weights = np.zeros(unknowns.shape)
         weights[n:] = paths.smoothness[:, None] * (1 + 3 * arrived)
-        weights[self.model.last_action] = (not haste) * ~arrived
+        weights[self.model.last_action] = (1 - haste) * ~arrived
         if mechanics := self.model.parts.plant.mechanics:
             unwanted = ~np.diagonal(targets.hessians).any(axis=(0, 1))
             speeds = [row for row in mechanics.speeds if row >= p or unwanted[row]]
@@ -211,7 +217,7 @@ class Collocation:
         merit = costs.sum(axis=1) + penalty / 2 * np.sum(residuals**2, axis=(0, 2))
         return merit, residuals, gradient + weights * unknowns, hessian
 
-    def _newton(self, paths: Paths, jacobians: np.ndarray, residuals: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, penalty: float, damping: np.ndarray) -> np.ndarray:
+    def _newton(self, paths: Paths, jacobians: np.ndarray, residuals: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, shifts: np.ndarray, penalty: np.ndarray, damping: np.ndarray) -> np.ndarray:
         (size, count, knots), n, penalty = gradient.shape, len(self.scale), penalty[:, None]
         weights, diagonal = self._weights(knots), np.zeros(gradient.shape)
         jacobians = jacobians.reshape(count, knots, n, size)
@@ -247,7 +253,7 @@ class Collocation:
             return -banded.solve(root, np.nan_to_num(gradient).reshape(size, -1)).reshape(gradient.shape)
 
         # Limits that the step would pass join those that are passed already.
-        levels = (self.excesses(paths, paths.unknowns) + paths.multipliers[n:] / penalty)[: len(rows)]
+        levels = (self.excesses(paths, paths.unknowns) + shifts[n:])[: len(rows)]
         places, active, step = np.eye(size)[:, rows], levels > 0, 0
         for _ in range(3):
             bounded = hessian.copy()
@@ -262,5 +268,5 @@ class Collocation:
         tried = paths.unknowns + step
         foreseen = np.einsum("lkij,jlk->ilk", jacobians, step)
         foreseen[..., :-1] -= weights[..., :-1] * step[:n, :, 1:]
-        change = self._defects(tried, self.advanced(paths, tried)[0]) + paths.multipliers[:n] / penalty - residuals[:n]
+        change = self._defects(tried, self.advanced(paths, tried)[0]) + shifts[:n] - residuals[:n]
         return step, solved(pulled(change - foreseen))

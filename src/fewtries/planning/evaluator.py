@@ -1,13 +1,32 @@
-"""Trying a policy on the model, with all that the model is unsure of, and judging how it went."""
+"""Trying policies on the model, with all that the model is unsure of, and judging how they did."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from fewtries.core import Array, namespace
 from fewtries.planning.setting import Setting
+from fewtries.planning.targets import Targets
+from fewtries.policies import Law, rate_limited
 from fewtries.search.objective import Forecast
+
+INFLATION = 1.5
+"""Of the posterior's sds. Laplace's approximation is too sure of a model that is a little wrong."""
+
+LOAD = 0.01
+"""The sd of a trial's steady loads, as a share of each state's usual change."""
+
+ARRIVED = 0.1
+"""A trial has arrived if it ends at under this share of a start's cost."""
+
+QUIET = 0.006
+"""An action's change in a step at rest, as a share of its range, from which on it is charged for."""
+
+Starts = tuple[np.ndarray, np.ndarray]
+"""States (states, n), and the context at each step (steps + 1, rows, n)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,70 +40,87 @@ class Particles:
     sensor: np.ndarray  # (steps, readings, n)
 
     @classmethod
-    def draw(cls, setting: Setting, n: int, copies: int = 1, starts: tuple | None = None, loads: np.ndarray | None = None) -> Self:
-        """The same `n` trials `copies` times, so that policies are compared on equal terms."""
-        model, rng, steps = setting.model, setting.rng, setting.problem.steps
+    def draw(cls, setting: Setting, starts: Starts, copies: int = 1) -> Self:
+        """The same trials `copies` times, so that policies are compared on equal terms."""
+        model, steps, n = setting.model, setting.problem.steps, starts[0].shape[1]
 
         def normal(*shape: int) -> np.ndarray:
-            half = rng.standard_normal((*shape[:-1], (n + 1) // 2))
+            half = setting.rng.standard_normal((*shape[:-1], (n + 1) // 2))
             return np.tile(np.concatenate([half, -half], axis=-1)[..., :n], copies)
 
-        if starts is None:
-            readings, context = setting.draw(n)
-            states = model.start(readings, context[0, : model.parts.plant.disturbances])
-            starts = np.tile(states, copies), np.tile(context, copies)
         process = model.process_sd * normal(steps, model.size, n)
-        if loads is not None:
-            process += 0.01 * loads @ normal(loads.shape[1], n)
+        process += LOAD * model.loads @ normal(setting.readings, n)
         sensor = model.sensor_sd * normal(steps, setting.readings, n)
-        return cls(model.sample(lambda rows, _: 1.5 * normal(rows, n), n * copies), *starts, process, sensor)
+        drawn = model.sample(lambda rows, _: INFLATION * normal(rows, n), n * copies)
+        return cls(drawn, *[np.tile(table, copies) for table in starts], process, sensor)
 
 
-def step(setting: Setting, model: Any, policy: Any, carry: tuple[Array, Array], now: tuple[Array, Array, Array]) -> tuple[tuple[Array, Array], Array]:
-    """One step of the closed loop: from the state and the policy's memory, to the next, and the action."""
-    (state, memory), (context, process, sensor), xp = carry, now, namespace(carry[0])
-    seen = setting.states(xp.concatenate([state[: len(sensor)] + sensor, context]))
-    action, memory = policy.act(memory, seen.T)
-    action = xp.minimum(xp.maximum(action.T, -1), 1)
-    state = model.step(state, xp.concatenate([context[: model.parts.plant.disturbances], action])) + process
-    return (xp.minimum(xp.maximum(state, -1e4), 1e4), memory), action
+def closed_loop(setting: Setting, model: Any, policies: Sequence[Law], carry: tuple[Array, list[Array]], now: tuple[Array, Array, Array]) -> tuple[tuple[Array, list[Array]], Array]:
+    """One step, from the state and each policy's memory to the next, with the action. The policies
+    share the particles out evenly."""
+    (state, memories), (context, process, sensor), xp = carry, now, namespace(carry[0])
+    seen = setting.states(xp.concatenate([state[: len(sensor)] + sensor, context])).T
+    shares = seen.reshape(len(policies), -1, seen.shape[1])
+    actions, memories = zip(*[p.act(m, s) for p, m, s in zip(policies, memories, shares, strict=True)], strict=True)
+    action = xp.minimum(xp.maximum(xp.concatenate(actions).T, -1), 1)
+    state = model.step(state, xp.concatenate([context[: len(model.given.scale)], action])) + process
+    return (xp.minimum(xp.maximum(state, -1e4), 1e4), list(memories)), action
+
+
+def rollouts(setting: Setting, policies: Sequence[Law], particles: Particles, memory: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The state after each step, and the action in it, as (steps, rows, n)."""
+    policies = [rate_limited(setting.problem, p) for p in policies] if memory is None else policies
+    share, states, actions = particles.states.shape[1] // len(policies), [], []
+    carry = particles.states, [np.zeros((share, p.size)) if memory is None else memory for p in policies]
+    for now in zip(particles.context, particles.process, particles.sensor, strict=False):
+        carry, action = closed_loop(setting, particles.model, policies, carry, now)
+        states.append(carry[0])
+        actions.append(action)
+    return np.nan_to_num(states, nan=1e4), np.nan_to_num(actions)
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    states: np.ndarray  # (steps, states, n): after each step
-    actions: np.ndarray
-    costs: np.ndarray  # (steps, n)
-    excess: np.ndarray  # (n,): above 0 for a trial that passed a limit or entered an obstacle
+    """Of trials, which are the last axis. Costs are means over steps."""
+
+    cost: np.ndarray
+    excess: np.ndarray  # the cost above the least, in the targets' unit
+    ending: np.ndarray  # the same, in the last third
+    violated: np.ndarray  # whether it passed a limit or entered an obstacle
+    chatter: np.ndarray  # the action's change in a step at the end, as a share of its range
 
     @classmethod
-    def of(cls, setting: Setting, policy: Any, particles: Particles, memory: np.ndarray | None = None) -> Self:
-        n, p, states, actions = particles.states.shape[1], setting.readings, [], []
-        carry = particles.states, np.zeros((n, policy.size)) if memory is None else memory
-        for now in zip(particles.context, particles.process, particles.sensor, strict=False):
-            carry, action = step(setting, particles.model, policy, carry, now)
-            states.append(carry[0])
-            actions.append(action)
-        states, actions = np.nan_to_num(states, nan=1e4), np.nan_to_num(actions)
-        seen = setting.states(np.concatenate([states[:, :p], particles.context[1:]], axis=1))
-        low, high = setting.limits[..., None]
-        passed = np.maximum(low - states[:, :p], states[:, :p] - high).max(axis=1)
+    def of(cls, setting: Setting, targets: Targets, policies: Sequence[Law], particles: Particles, memory: np.ndarray | None = None) -> Self:
+        (states, actions), p = rollouts(setting, policies, particles, memory), setting.readings
         points = np.concatenate([states[:, :p], particles.context[1:], actions], axis=1).swapaxes(0, 1)
+        low, high = setting.limits[..., None]
+        failed = np.maximum.accumulate(((states[:, :p] < low) | (states[:, :p] > high)).any(axis=1))
         costs = setting.values(points)
-        costs = np.where(np.maximum.accumulate(passed) > 0, np.maximum(setting.worst, costs.max()), costs)
-        depths = setting.intrusions(points.reshape(len(points), -1)).reshape(-1, n)
-        return cls(states, actions, costs, np.vstack([passed, depths]).max(axis=0))
+        costs = np.where(failed, max(setting.worst, np.max(costs, where=~failed, initial=-np.inf)), costs)
+        depths = setting.intrusions(points.reshape(len(points), -1)).reshape(-1, states.shape[2])
+        excess, third = (costs - targets.least[:, -1].mean()) / targets.unit, max(len(costs) // 3, 1)
+        # The trend of a moving reference is no chatter.
+        wiggles = np.abs(np.diff(actions[-third // 2 - 2 :], 1 if setting.problem.steady else 2, axis=0))
+        chatter = wiggles.mean(axis=0).max(axis=0) / 2 if len(wiggles) else 0 * excess[0]
+        return cls(costs.mean(axis=0), excess.mean(axis=0), excess[-third:].mean(axis=0), failed[-1] | (depths > 0).any(axis=0), chatter)
+
+    def __getitem__(self, trials: Any) -> Self:
+        return type(self)(*[table[trials] for table in (self.cost, self.excess, self.ending, self.violated, self.chatter)])
+
+    def split(self, parts: int) -> list[Self]:
+        return [self[trials] for trials in np.split(np.arange(len(self.cost)), parts)]
 
     @property
     def forecast(self) -> Forecast:
-        return Forecast.of(self.costs.mean(axis=0), self.excess > 0)
+        return Forecast.of(self.cost, self.violated)
 
     @property
-    def ending(self) -> np.ndarray:
-        """The mean cost over the last third."""
-        return self.costs[-len(self.costs) // 3 :].mean(axis=0)
+    def arrived(self) -> np.ndarray:
+        return (self.ending < ARRIVED) & ~self.violated
 
-    @property
-    def chatter(self) -> np.ndarray:
-        """The action's mean change in a step at the end, as a share of its range."""
-        return np.abs(np.diff(self.actions[-len(self.costs) // 4 - 1 :], axis=0)).mean(axis=0).max(axis=0) / 2
+    @cached_property
+    def loss(self) -> float:
+        """What policies are ranked by. The ending counts as if it lasted, and by its distance from
+        the target, which a cost's flat bottom would hide."""
+        chatter = np.minimum(10 * np.maximum(self.chatter - QUIET, 0), 0.2)
+        return float(np.mean(self.excess + np.sqrt(np.maximum(self.ending, 0) + 1e-5) + 2 * self.violated + chatter))

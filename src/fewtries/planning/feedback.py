@@ -45,17 +45,7 @@ class Design:
     @cached_property
     def _given(self) -> np.ndarray:
         context = self.paths.context
-        return context[: self.solver.model.parts.plant.disturbances].reshape(-1, context[:1].size or np.prod(context.shape[1:]))
-
-    @cached_property
-    def loads(self) -> np.ndarray:
-        """(states, readings): how a unit of each load enters in a step. It is a force on a joint."""
-        model, p = self.solver.model, self.solver.setting.readings
-        loads = np.eye(model.size, p)
-        if mechanics := model.parts.plant.mechanics:
-            for q, v, rate in zip(mechanics.positions, mechanics.speeds, mechanics.rates[:, 0], strict=True):
-                loads[:, q if v >= p else v] = np.eye(model.size)[v] + rate / 2 * np.eye(model.size)[q]
-        return loads * model.changes[np.abs(loads).argmax(axis=0)] if not mechanics else loads * model.changes[(loads == 1).argmax(axis=0)]
+        return context[: self.solver.model.parts.plant.disturbances].reshape(-1, np.prod(context.shape[1:]))
 
     @cached_property
     def linear(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,10 +62,10 @@ class Design:
         point = np.vstack([flat[:n], given, flat[n : n + m]])
         slopes = jacobian(lambda x: model.step(x[:n], x[n:]), point, np.arange(len(point)))[1]
         slopes = slopes.transpose(2, 0, 1).reshape(*middle.shape[:2], n, -1)
-        size = n + self.loads.shape[1] + len(self.paths.context)
+        size = n + model.loads.shape[1] + len(self.paths.context)
         a, b = np.tile(np.eye(size), (*middle.shape[:2], 1, 1)), np.zeros((*middle.shape[:2], size, m))
         first = size - len(self.paths.context)
-        a[..., :n, :n], a[..., :n, n:first], b[..., :n, :] = slopes[..., :n], self.loads, slopes[..., -m:]
+        a[..., :n, :n], a[..., :n, n:first], b[..., :n, :] = slopes[..., :n], model.loads, slopes[..., -m:]
         a[..., :n, first : first + len(given)] = slopes[..., n:-m]
         return a, b
 
@@ -132,10 +122,9 @@ class Design:
     def _observer(self, factors: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """For each factor on the process noise, the Kalman gains (factors, paths, knots, ...)."""
         solver, model, steps = self.solver, self.solver.setting.model, self.solver.setting.problem.steps
-        size, p = sum(self.loads.shape), solver.setting.readings
-        forced = np.abs(self.loads) >= np.abs(self.loads).max(axis=0)
-        process = np.maximum(model.process_sd[:, 0], 0.02 * model.changes * (self.loads == model.changes[:, None]).any(axis=1)) ** 2
-        rows = (self.loads == model.changes[:, None]).argmax(axis=0)
+        size, p = sum(model.loads.shape), solver.setting.readings
+        rows = model.loaded
+        process = np.maximum(model.process_sd[:, 0], 0.02 * model.changes * np.isin(range(model.size), rows)) ** 2
         loads = rates[:, None] ** 2 * np.maximum(process[rows] / (steps * model.changes[rows]) ** 2, 0.01**2 / steps)
         q = _diagonal(factors[:, None] * np.hstack([np.tile(process, (len(rates), 1)), loads]) + 1e-18, size)[:, None]
         a = np.moveaxis(self.linear[0][..., :size, :size].mT, 1, 0)
@@ -208,6 +197,7 @@ class Design:
             setting.rate,
             actuator.zero[:, 0],
             actuator.dead_band[:, 0],
+            np.zeros((0, m)),
         )
 
     def _metric(self, values: np.ndarray) -> np.ndarray:
@@ -232,7 +222,7 @@ class Design:
         forms = offsets.mT @ metric @ offsets + radial.mT @ (3 * metric[:, angles, angles, None] * radial)
         rows, columns = np.triu_indices(len(phases))
         forms = forms[:, rows, columns] * np.where(rows == columns, 1, 2)
-        made = Entrances(lift, phases, np.concatenate([[False], periodic, periodic[angles]]), forms, 0 * pace, pace + np.inf)
+        made = Entrances(lift, phases, np.concatenate([[False], periodic, periodic[angles]]), forms, 0 * pace, pace + 1e30)
         if prices is None:
             return made
         patience = 1 + 4 * np.vecdot(forms, made.features(references[..., 0]))
@@ -249,9 +239,14 @@ class Design:
         values[1 : 1 + p] += 0.01 * self.solver.scale[:p, None] * setting.rng.standard_normal(readings.shape)
         first = np.linalg.lstsq(values.T, model.start(values[1 : 1 + p], context[0, :given]).T, rcond=1e-6)[0]
         first[:, :p] = np.eye(1 + count, p, -1)
-        span = np.ptp(np.hstack([model.visited[:p], self.paths.unknowns[:p].reshape(p, -1)]), axis=1)
+        seen = np.hstack([model.visited[:p], self.paths.unknowns[:p].reshape(p, -1), readings])
+        solver, span = self.solver, np.ptp(seen, axis=1)
         gate = np.where(setting.angles, np.minimum(span / 2, 0.7), span / 2) + 8 * (model.sensor_sd + model.process_sd[:p])[:, 0]
-        return Observer(reading, np.pad(first, [(0, 0), (0, p)]), setting.angles / (2 * np.pi), gate, gains)
+        # Limits say what it is made for, where there are any. An angle may turn for ever.
+        middle, reach = seen.mean(axis=1), np.abs(setting.limits - seen.mean(axis=1))
+        reach = np.where(solver.near, np.minimum(2 * reach, 1e30), 0).max(axis=0).clip(5 * span + 5 * gate)
+        envelope = np.array([middle, np.where(setting.angles | (self._spread[:, 0, :p] == 0).any(axis=0), 1e30, reach)])
+        return Observer(reading, np.pad(first, [(0, 0), (0, p)]), setting.angles / (2 * np.pi), gate, envelope, gains)
 
 
 def _diagonal(entries: np.ndarray, size: int) -> np.ndarray:

@@ -12,9 +12,9 @@ from fewtries.planning.targets import Targets
 KNOTS = 60
 
 
-def knot_times(steps: int) -> np.ndarray:
+def knot_steps(steps: int) -> np.ndarray:
     stride = ceil(steps / KNOTS)
-    return stride * np.arange(ceil(steps / stride) + 1)
+    return np.minimum(stride * np.arange(ceil(steps / stride) + 1), steps)
 
 
 def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) -> Collocation:
@@ -35,10 +35,10 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
     room = np.clip(np.median(distances, axis=3).min(axis=0) * [[1], [1]], 0.2 * scale[:p], 20 * scale[:p])
     nearest = room.min(axis=0)
     scale[:p] = np.where(nearest < 20 * scale[:p], np.maximum(scale[:p], np.minimum(nearest / 3, np.where(setting.angles, 1, np.inf))), scale[:p])
-    return Collocation(setting, int(knot_times(setting.problem.steps)[1]), scale, room, ~far)
+    return Collocation(setting, int(knot_steps(setting.problem.steps)[1]), scale, room, ~far)
 
 
-def straight(solver: Collocation, states: np.ndarray, context: np.ndarray, targets: Targets, arrivals: np.ndarray) -> Paths:
+def first(solver: Collocation, states: np.ndarray, context: np.ndarray, targets: Targets, arrivals: np.ndarray) -> Paths:
     """From `states` to the targets by the knots `arrivals`, with a random swing on the way.
 
     An angle that is far from its target goes either way round, within its limits.
@@ -65,4 +65,4 @@ def straight(solver: Collocation, states: np.ndarray, context: np.ndarray, targe
         speeds = np.gradient(unknowns[mechanics.positions], axis=2) / solver.stride / mechanics.rates[..., None]
         unknowns[mechanics.speeds, :, 1:] = speeds[..., 1:]
     ones = np.ones(count)
-    return Paths(unknowns, context, targets, arrivals, 0.85 * ones, 0.2 * ones, 0.5 * ones, np.zeros((0, count, knots)))
+    return Paths(unknowns, context, targets, arrivals, 0.85 * ones, 0.2 * ones, 0.5 * ones, 0 * ones, np.inf * ones)

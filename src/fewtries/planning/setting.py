@@ -17,6 +17,7 @@ from fewtries.costs import Located, evaluate
 from fewtries.identification.fit import Fit
 from fewtries.models.interface import Units
 from fewtries.models.state_space import StateSpace
+from fewtries.policies import greatest_change
 from fewtries.trees import in_chunks
 
 
@@ -70,8 +71,13 @@ class Setting:
     @cached_property
     def rate(self) -> np.ndarray:
         """(actions,): the greatest change in a step."""
-        action = self.problem.action
-        return np.minimum(np.array(action.max_rate) * self.problem.dt / action.box[1][:, 0], 2)
+        return greatest_change(self.problem)
+
+    @cached_property
+    def limited(self) -> bool:
+        """Whether there is a risk to speak of."""
+        points = np.zeros((len(self.order) + len(self.rate), 1))
+        return bool(np.isfinite(self.limits).any() or len(self.intrusions(points)))
 
     def states(self, values: np.ndarray) -> np.ndarray:
         """(..., values, n) as the problem's states."""
@@ -100,6 +106,11 @@ class Setting:
         goals = np.reshape(list(problem.draw_goals(rng, n).values()), (-1, problem.steps + 1, n)).swapaxes(0, 1)
         rows = slice(p + given.shape[1], None)
         return readings, np.concatenate([given, (goals - self.units.offset[rows]) / self.units.scale[rows]], axis=1)
+
+    def starts(self, n: int) -> tuple[np.ndarray, np.ndarray]:
+        """The same, with the model's whole first states."""
+        readings, context = self.draw(n)
+        return self.model.start(readings, context[0, : len(self.model.given.scale)]), context
 
     def costs(self, points: np.ndarray, surrogate: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The cost of each column of values and actions, and its gradient."""

@@ -21,7 +21,7 @@ class Targets:
     unit: float
 
     @classmethod
-    def of(cls, setting: Setting, readings: np.ndarray, context: np.ndarray) -> Self:
+    def of(cls, setting: Setting, readings: np.ndarray, context: np.ndarray, unit: float | None = None) -> Self:
         """For paths from `readings` (readings, paths) through `context` (rows, paths, knots).
 
         Among equally good targets, that downhill of the path's start is taken.
@@ -36,12 +36,12 @@ class Targets:
         points[:p] += spread[:, None, None, None] * rng.standard_normal(points[:p].shape) * np.append(1e-3, np.ones(guesses - 1))
         points = _descended(setting, _descended(setting, points, 0.1, True), 1e-3, False)
         costs = setting.costs(points)[0]
-        unit = float(np.mean(start - costs.min(axis=2)))
-        best = np.argmax(costs <= costs.min(axis=2, keepdims=True) + 0.01 * unit, axis=2)[None, ..., None]
+        span = float(np.mean(start - costs.min(axis=2)))
+        best = np.argmax(costs <= costs.min(axis=2, keepdims=True) + 0.01 * span, axis=2)[None, ..., None]
         points, least = np.take_along_axis(points, best, 3)[..., 0], np.take_along_axis(costs, best[0], 2)[..., 0]
         hessians = _hessians(setting, points)
         # A start may lie on its target. One sd of the data away from it does not.
-        unit = max(unit, float(np.mean(np.abs(costs.max() - least))), _typical(setting, points, least), 1e-12)
+        unit = unit or max(span, float(np.mean(np.abs(costs.max() - least))), _typical(setting, points, least), 1e-12)
         tables = [np.broadcast_to(table, (*table.shape[:-2], *shape)).copy() for table in (points, hessians / unit, least)]
         return cls(*tables, unit)
 

@@ -1,34 +1,59 @@
 """What runs on the robot: NumPy in and out, and never an action outside the bounds."""
 
-from abc import ABC, abstractmethod
+import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from fewtries.core import InputError, Problem, Range, numbers
-from fewtries.policies.policy import SQUASHES, Policy
+from fewtries.policies.explorer import Exploration, doublets
+from fewtries.policies.laws import Law, gave_up, rate_limited
+
+logger = logging.getLogger("fewtries")
 
 
-class Controller(ABC):
+class Controller:
     """Call it with a state to get an action. `reset` starts an episode.
 
     For a one-shot problem, call it once, with the goals alone.
+
+    Far outside what its policy was made for, `guarding` is true, and it gives the action of
+    `fallback`. Without one that is zero, or where zero is out of bounds the last action.
     """
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self._names = problem, problem.seen
+    def __init__(self, problem: Problem, policy: Law, fallback: "Controller | None" = None) -> None:
+        self.problem, self.policy, self.fallback = problem, policy, fallback
+        self.law, self._names = rate_limited(problem, policy), problem.seen
         self._reach = problem.goals if problem.shot else {}
         self._low, self._high = np.array([problem.action.low, problem.action.high])
         self._middle, self._half = (column[:, 0] for column in problem.action.box)
+        self._shape = (len(self._names),)
         self.reset()
 
     def reset(self) -> None:
-        self._step = 0
+        self._memory, self._last, self.guarding = np.zeros(self.law.size), None, False
+        getattr(self.policy, "reset", lambda: None)()
 
     def __call__(self, state: Any = ()) -> np.ndarray:
-        state = np.atleast_1d(numbers(state, "The state"))
-        if state.shape != (len(self._names),):
+        state = numbers(state, "The state")
+        if state.shape != self._shape or not np.isfinite(state).all():
+            state = self._checked(np.atleast_1d(state))
+        for (name, reach), value in zip(self._reach.items(), state, strict=False) if self._reach else ():
+            _check_reach(name, value, reach)
+        action, self._memory = self.law.act(self._memory, state)
+        action = np.minimum(np.maximum(self._middle + self._half * action, self._low), self._high)
+        self._last = self._guard(state, action) if gave_up(self.law, self._memory) or self.guarding else action
+        return self._last.copy()
+
+    def first_actions(self, states: np.ndarray) -> np.ndarray:
+        """What a fresh controller would answer to each column of `states`."""
+        actions = self.policy.act(np.zeros((states.shape[1], self.policy.size)), states.T)[0]
+        return (self._middle + self._half * np.clip(actions, -1, 1)).T
+
+    def _checked(self, state: np.ndarray) -> np.ndarray:
+        if state.shape != self._shape:
             raise InputError(
                 f"The controller takes one number for each of {', '.join(self._names)}; "
                 f"got the shape {state.shape}."
@@ -38,14 +63,24 @@ class Controller(ABC):
                 f"The state is {state[finite.argmin()]} at {self._names[finite.argmin()]!r}, so "
                 f"there is no action. Stop the robot, or repeat the last good reading."
             )
-        for (name, reach), value in zip(self._reach.items(), state, strict=False):
-            _check_reach(name, value, reach)
-        action = self._middle + self._half * self._effort(state)
-        self._step += 1
-        return np.minimum(np.maximum(action, self._low), self._high)  # Rounding may overshoot.
+        return state
 
-    @abstractmethod
-    def _effort(self, state: np.ndarray) -> np.ndarray: ...
+    def _guard(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
+        """The action while the policy has given up, and until it has caught up with it again."""
+        last, self.guarding, began = self._last, bool(gave_up(self.law, self._memory)), not self.guarding
+        if began:
+            logger.warning("The state %s is far outside what the policy was made for, so it falls back.", state)
+            if self.fallback:
+                self.fallback.reset()
+        if self.guarding:
+            held = self._middle if last is None else last
+            rest = np.where((self._low <= 0) & (self._high >= 0), 0, held)
+            action = self.fallback(state) if self.fallback else rest
+        change = np.array(self.problem.action.max_rate) * self.problem.dt
+        action = action if last is None else np.clip(action, last - change, last + change)
+        if self.law is not self.policy:  # The limit on the rate goes on from here.
+            self._memory[1 : 1 + len(action)] = (action - self._middle) / self._half
+        return action
 
 
 def _check_reach(name: str, value: float, reach: Range) -> None:
@@ -57,64 +92,38 @@ def _check_reach(name: str, value: float, reach: Range) -> None:
         )
 
 
-class Feedback(Controller):
-    """Runs a learned policy."""
+@dataclass(frozen=True, eq=False)
+class Own:
+    """A user's function from a state to an action, and an `excitation` (steps, actions) on top."""
 
-    def __init__(self, problem: Problem, policy: Policy) -> None:
-        super().__init__(problem)
-        self.policy, self._law = policy, policy.network.bind()
+    problem: Problem
+    function: Callable[[np.ndarray], Any]
+    excitation: np.ndarray | None = None
+    size = 1
 
-    def first_actions(self, states: np.ndarray) -> np.ndarray:
-        """What a fresh controller would answer to each column of `states`."""
-        policy = self.policy
-        features = policy.encoder(policy.memory.see(states, policy.memory.start(states)))
-        efforts = SQUASHES[policy.squash](self._law(features, None)[0])
-        return self._middle[:, None] + self._half[:, None] * efforts
-
-    def _effort(self, state: np.ndarray) -> np.ndarray:
-        memory, seen = self.policy.memory, state[:, None]
-        if memory.size:
-            seen = memory.see(seen, self._held if self._step else memory.start(seen))
-        efforts = SQUASHES[self.policy.squash](self._law(self.policy.encoder(seen), None)[0])
-        if memory.size:
-            self._held = memory.keep(seen, efforts)
-        return efforts[:, 0]
-
-
-class Guarded(Controller):
-    """Runs a user's own controller, and holds its actions to the bounds."""
-
-    def __init__(self, problem: Problem, function: Callable[[np.ndarray], Any]) -> None:
-        if not callable(function):
+    def __post_init__(self) -> None:
+        if not callable(self.function):
             raise InputError("Your own controller must be a function from a state to an action.")
-        self._function, self._space = function, problem.action
-        super().__init__(problem)
 
     def reset(self) -> None:
-        super().reset()
-        getattr(self._function, "reset", lambda: None)()
+        getattr(self.function, "reset", lambda: None)()
 
-    def _effort(self, state: np.ndarray) -> np.ndarray:
-        action = self._space.vector(self._function(state), "Your controller's action")
-        return (action - self._middle) / self._half
+    def act(self, memory: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        space = self.problem.action
+        action = space.normalise(space.vector(self.function(state), "Your controller's action")[:, None])[:, 0]
+        if self.excitation is not None:
+            action = action + self.excitation[int(memory[0]) % len(self.excitation)]
+        return action, memory + 1
 
 
 class Explorer(Controller):
-    """Plays `efforts`, a row for each step, whatever the state."""
+    """Plays `actions`, a normalised row for each step, as far as the problem's limits allow."""
 
-    def __init__(self, problem: Problem, efforts: np.ndarray) -> None:
-        super().__init__(problem)
-        self.efforts = efforts
+    def __init__(self, problem: Problem, actions: np.ndarray) -> None:
+        super().__init__(problem, Exploration.of(problem, actions))
 
     @classmethod
     def random(cls, problem: Problem, rng: np.random.Generator) -> Self:
-        """Some actions brief and some held, to stir fast and slow motions alike."""
-        steps, tracks = problem.steps, []
-        for _ in problem.action.names:
-            holds = np.exp(rng.uniform(0, np.log(max(2, steps * 0.1)), steps)).astype(int)
-            levels = np.sin(rng.uniform(-np.pi, np.pi, steps))  # Strong actions teach the most.
-            tracks.append(np.repeat(levels, holds)[:steps])
-        return cls(problem, np.transpose(tracks))
-
-    def _effort(self, state: np.ndarray) -> np.ndarray:
-        return self.efforts[self._step % len(self.efforts)]
+        if problem.shot:  # Strong actions teach the most.
+            return cls(problem, np.sin(rng.uniform(-np.pi, np.pi, (problem.steps, len(problem.action)))))
+        return cls(problem, doublets(problem, rng))

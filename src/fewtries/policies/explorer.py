@@ -15,7 +15,7 @@ ROOM = 0.6
 """The share of the way from the start to a limit that is used."""
 
 
-def doublets(problem: Problem, rng: np.random.Generator) -> np.ndarray:
+def doublets(problem: Problem, rng: np.random.Generator, gently: bool = True) -> np.ndarray:
     """(steps, actions): pushes and pulls, some brief and some held, to stir fast and slow motions."""
     steps, tracks = problem.steps, []
     for _ in problem.action.names:
@@ -24,7 +24,7 @@ def doublets(problem: Problem, rng: np.random.Generator) -> np.ndarray:
         levels = rng.choice([-1, 1], steps) * np.sin(rng.uniform(0.4, np.pi / 2, steps))
         tracks.append(np.repeat(np.outer(levels, [1, -1]).ravel()[:steps], holds[:steps])[:steps])
     zero = problem.action.normalise(np.zeros((len(problem.action), 1))).T
-    rest, share = np.where(np.abs(zero) <= 1, zero, 0), np.minimum(0.25 + 2 * np.arange(steps) / steps, 1)
+    rest, share = np.where(np.abs(zero) <= 1, zero, 0), np.minimum((0.25 if gently else 1) + 2 * np.arange(steps) / steps, 1)
     return rest + share[:, None] * (np.transpose(tracks) - rest)
 
 
@@ -76,7 +76,6 @@ class Exploration:
         a = levels[0] + pace * (reading - levels[0])
         b = levels[1] + pace * (a - levels[1])
         c = levels[2] + pace * (b - levels[2])
-        slow = pace / (1 - pace)
         speed, acceleration = (c - levels[2]) / pace, ((b - levels[1]) - (c - levels[2])) / pace / (1 - pace)
         drive = pushes[..., 2:, :] + 0 * speed[..., None]
         terms = xp.concatenate([xp.stack([1 + 0 * c, levels[2], speed], axis=-1), drive], axis=-1)

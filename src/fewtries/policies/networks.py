@@ -170,7 +170,7 @@ class MLP:
 
 @tree
 class Path:
-    """The linear law of the nearest point on a planned path. Only the planner makes one."""
+    """The linear law of the nearest point on a planned path. Runs in format 1 may hold one."""
 
     points: Array  # (steps, features)
     gains: Array  # (steps, actions, 1 + features); the bias comes first
@@ -180,7 +180,7 @@ class Path:
 
     def _law(self, features: Array, dropout: Dropout | None) -> tuple[Array, Array]:
         closeness = self.points @ features - (self.points**2).sum(axis=1, keepdims=True) / 2
-        gains = self.gains[closeness.argmax(axis=0)].transpose(1, 2, 0)
+        gains = namespace(features).asarray(self.gains)[closeness.argmax(axis=0)].transpose(1, 2, 0)
         return gains[:, 0] + (gains[:, 1:] * features).sum(axis=1), gains[:, 1:]
 
 

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import jax
 import numpy as np
 from scipy.optimize import minimize
 
-from fewtries.core import Array, Encoder, Memory
+from fewtries.core import Array, Encoder, Memory, namespace
 from fewtries.policies.networks import Network
 from fewtries.trees import flatten, static, tree, unflatten
 
 HARMONICS, SHARES = np.array([1.0, 3.0]), np.array([9 / 8, 1 / 8])
 """PILCO's squashing, (9 sin(x) + sin(3 x)) / 8: unlike tanh, it has Gaussian moments."""
 
-SQUASHES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "tanh": np.tanh,
-    "clip": lambda outputs: np.minimum(np.maximum(outputs, -1), 1),
-    "sine": lambda outputs: np.sin(outputs[..., None] * HARMONICS) @ SHARES,
+SQUASHES: dict[str, Callable[[Array], Array]] = {
+    "tanh": lambda outputs: namespace(outputs).tanh(outputs),
+    "clip": lambda outputs: namespace(outputs).clip(outputs, -1, 1),
+    "sine": lambda outputs: namespace(outputs).sin(outputs[..., None] * HARMONICS) @ SHARES,
 }
 
 
@@ -33,6 +34,24 @@ class Policy:
     network: Network
     memory: Memory
     squash: str = static(default="tanh")
+
+    @property
+    def size(self) -> int:
+        return 1 + self.memory.size
+
+    def act(self, memory: Array, state: Array) -> tuple[Array, Array]:
+        """The memory is 1 once begun, and then what `Memory` holds."""
+        xp, lead, count = namespace(state), state.shape[:-1], int(np.prod(state.shape[:-1]))
+        seen, held = state.reshape(count, state.shape[-1]).T, memory.reshape(count, self.size).T
+        if self.memory.size:
+            seen = self.memory.see(seen, xp.where(held[0] > 0, held[1:], self.memory.start(seen)))
+        actions = SQUASHES[self.squash](self._law(self.encoder(seen), None)[0]) + 0 * held[0]
+        kept = xp.concatenate([1 + 0 * held[:1], self.memory.keep(seen, actions)]) if self.memory.size else held
+        return actions.T.reshape(*lead, -1), kept.T.reshape(*lead, -1)
+
+    @cached_property
+    def _law(self) -> Any:
+        return self.network.bind()
 
     def resembles(self, other: "Policy") -> bool:
         """Whether the two differ in their numbers alone."""

@@ -12,6 +12,10 @@ import numpy as np
 from fewtries.core import Array, namespace
 
 
+Clock = tuple[Array, Array, Array, Array]
+"""The step, the knot, the phase and the trouble."""
+
+
 def any_of(mask: Array) -> bool:
     """Whether work is needed. Traced code cannot tell, and always does it."""
     return not isinstance(mask, np.ndarray | np.generic) or bool(np.count_nonzero(mask))
@@ -23,8 +27,9 @@ class Observer:
 
     reading: np.ndarray  # (1 + names, readings + context): from (1, a state) to normalised values
     first: np.ndarray  # (1 + readings + context, estimate): from (1, those) to a first estimate
-    turns: np.ndarray  # (readings,): 2 pi for an angle
+    turns: np.ndarray  # (readings,): 1 / (2 pi) for an angle
     gate: np.ndarray  # (readings,): a larger innovation is ignored once, and then starts it anew
+    envelope: np.ndarray  # (2, readings): the middle of what it was made for, and how far that reaches
     gains: np.ndarray  # (knots, estimate, readings)
 
 
@@ -54,8 +59,8 @@ class Entrances:
 class Tracker:
     """A path is a run of knots, each of which lasts `stride` steps. Its last knot lasts for ever.
 
-    The memory is: 1 once begun, the knot, the phase within it, 1 if the last reading was ignored,
-    and the predicted estimate.
+    The memory is: the step, the knot, the phase within it, the trouble, and the predicted estimate.
+    The trouble is 1 if the last reading was ignored, and 2 if it lay outside the envelope.
     """
 
     observer: Observer
@@ -71,54 +76,71 @@ class Tracker:
     rate: np.ndarray  # (actions,): the greatest change in a step
     zero: np.ndarray
     dead_band: np.ndarray
+    excitation: np.ndarray  # (steps, actions), added to the action; usually no rows
 
     @property
     def size(self) -> int:
         return 4 + self.observer.first.shape[1]
 
     def act(self, memory: Array, state: Array) -> tuple[Array, Array]:
-        knot, phase, ignored, point = self.observe(memory, state)
-        reference, offset = self.offsets(knot, phase, point)
+        clock, point = self.observe(memory, state)
+        reference, offset = self.offsets(clock, point)
         xp, n = namespace(point), point.shape[-1]
-        wanted = reference[..., n : n + len(self.rate)] + xp.matvec(xp.asarray(self.feedback)[knot], offset)
-        return self.apply(knot, phase, ignored, point, reference, offset, wanted)
+        wanted = reference[..., n : n + len(self.rate)] + xp.matvec(xp.asarray(self.feedback)[clock[1]], offset)
+        return self.apply(clock, point, reference, offset, wanted)
 
-    def observe(self, memory: Array, state: Array) -> tuple[Array, Array, Array, Array]:
-        """The knot and the phase, whether the reading was ignored, and the estimate and context."""
+    def gave_up(self, memory: Array) -> Array:
+        return memory[..., 3] > 1
+
+    def placed(self, knots: np.ndarray, state: np.ndarray) -> np.ndarray:
+        """Memories that have joined these knots, and know the model's state."""
+        memory = np.zeros((len(knots), self.size))
+        memory[:, 0], memory[:, 1], memory[:, 4 : 4 + len(state)] = 1, knots, state
+        return memory
+
+    def remoteness(self, states: np.ndarray, context: np.ndarray) -> np.ndarray:
+        """The squared distance of each of the model's states from the nearest knot."""
+        points = np.hstack([states, np.zeros((len(states), len(self.observer.gate))), context])
+        return (self.entrances.features(points) @ self.entrances.forms.T).min(axis=1)
+
+    def observe(self, memory: Array, state: Array) -> tuple[Clock, Array]:
+        """The clock, and the estimate followed by the context."""
         xp, observer = namespace(state), self.observer
         p, knot, phase = len(observer.gate), memory[..., 1].astype(int), memory[..., 2:3]
         values, estimate = state @ observer.reading[1:] + observer.reading[0], memory[..., 4:]
         errors = _wrapped(values[..., :p] - estimate[..., :p], observer.turns)
         wild, fresh = abs(errors) > observer.gate, memory[..., :1] == 0
-        ignored = 0 * phase
-        if any_of(wild):
-            errors, ignored = xp.where(wild, 0, errors), wild.any(axis=-1, keepdims=True) & ~fresh
-            fresh = fresh | (ignored & (memory[..., 3:4] > 0))
-            ignored = 1.0 * (ignored & ~fresh)
+        outside, trouble = abs(values[..., :p] - observer.envelope[0]) > observer.envelope[1], 0 * phase
+        if any_of(wild | outside):
+            errors, doubted = xp.where(wild, 0, errors), wild.any(axis=-1, keepdims=True)
+            fresh = fresh | (doubted & (memory[..., 3:4] > 0))
+            trouble = xp.where(doubted & ~fresh, 1.0, 2.0 * outside.any(axis=-1, keepdims=True))
         estimate = estimate + xp.matvec(xp.asarray(observer.gains)[knot], errors)
         if any_of(fresh):
             estimate = xp.where(fresh, values @ observer.first[1:] + observer.first[0], estimate)
-        point = xp.concatenate([estimate, values[..., p:]], axis=-1)
+        point = xp.concatenate([estimate, values[..., p:]], axis=-1) if values.shape[-1] > p else estimate
 
         entrances, forms = self.entrances, xp.asarray(self.entrances.forms)
         features = entrances.features(point)
         own = xp.vecdot(forms[knot], features)
         if any_of(astray := fresh[..., 0] | (own > xp.asarray(entrances.patience)[knot])):
-            scores = features @ entrances.forms.T + entrances.prices
-            best = scores.argmin(axis=-1)
+            best = (features @ entrances.forms.T + entrances.prices).argmin(axis=-1)
             moves = astray & (fresh[..., 0] | (2 * xp.vecdot(forms[best], features) < own))
             knot, phase = xp.where(moves, best, knot), xp.where(moves[..., None], 0, phase)
-        return knot, phase, ignored, point
+        return (memory[..., :1], knot, phase, trouble), point
 
-    def offsets(self, knot: Array, phase: Array, point: Array) -> tuple[Array, Array]:
+    def offsets(self, clock: Clock, point: Array) -> tuple[Array, Array]:
         """The references, and the point's offset from its own."""
-        xp = namespace(point)
-        reference = xp.matvec(xp.asarray(self.references)[knot], phase ** np.arange(3))
+        xp, (_, knot, phase, _) = namespace(point), clock
+        reference = xp.matvec(xp.asarray(self.references)[knot], xp.concatenate([phase**0, phase, phase * phase], axis=-1))
         return reference, _wrapped(point - reference[..., : point.shape[-1]], self.turns)
 
-    def apply(self, knot: Array, phase: Array, ignored: Array, point: Array, reference: Array, offset: Array, wanted: Array) -> tuple[Array, Array]:
+    def apply(self, clock: Clock, point: Array, reference: Array, offset: Array, wanted: Array) -> tuple[Array, Array]:
         """The action nearest to the `wanted` one that keeps the limits, and the next memory."""
         xp, n, m, size = namespace(point), point.shape[-1], len(self.rate), self.size - 4
+        step, knot, phase, trouble = clock
+        if len(self.excitation):
+            wanted = wanted + xp.asarray(self.excitation)[step[..., 0].astype(int) % len(self.excitation)]
         table, planned, low, high = xp.asarray(self.outputs)[knot], reference[..., n : n + m], -1, 1
         if self._limited:
             last = point[..., self.last_action]
@@ -134,7 +156,7 @@ class Tracker:
             action, outputs = outcome(action - xp.vecmat(worst, table[..., size:, n:]))
         phase = phase + xp.asarray(self.pace)[knot][..., None]
         passed = phase > 0.9999
-        clock = [phase**0, knot[..., None] + passed, phase * ~passed, ignored]
+        clock = step + 1, knot[..., None] + passed, phase * ~passed, trouble
         memory = xp.concatenate([*clock, point[..., :size] + outputs[..., :size]], axis=-1)
         if self._dead:
             action = action + xp.minimum(xp.maximum(action - self.zero, -self.dead_band), self.dead_band)

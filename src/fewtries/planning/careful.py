@@ -1,0 +1,45 @@
+"""A trial that teaches the model more, for when the best policy is too risky to try."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewtries.core import wrap
+from fewtries.planning import library, paths as planner
+from fewtries.planning.collocation import Collocation
+from fewtries.planning.evaluator import Outcome, Particles, Starts
+from fewtries.planning.targets import Targets
+from fewtries.policies import Law
+from fewtries.policies.explorer import Exploration, doublets
+from fewtries.policies.tracker import Tracker
+from fewtries.search.objective import Forecast
+
+SHARES = np.array([0.6, 0.3, 0.0])
+"""Of the way to the target."""
+
+
+def careful(solver: Collocation, start: Starts, targets: Targets, best: Law, proven: Law | None) -> tuple[Law, Forecast]:
+    """The boldest of these that is safe enough, or else the safest: a proven policy with some
+    excitation; going part of the way, with more or less excitation; and exploring anew."""
+    setting, p = solver.setting, solver.setting.readings
+    signal = doublets(setting.problem, setting.rng, gently=False)
+    signal -= signal.mean(axis=0)
+    nearer = targets.of_paths(np.zeros(len(SHARES), int))
+    way = nearer.points[:p] - start[0][:p, :, None]
+    way[setting.angles] = wrap(way[setting.angles])
+    nearer.points[:p] -= (1 - SHARES[:, None]) * way
+    same = np.zeros(len(SHARES), int)
+    paths = planner.reaching(solver, (start[0][:, same], start[1][..., same]), nearer, margin=0.4)
+    trackers = [library.policy_of(solver, paths[np.array([k])], library.TUNINGS[3]) for k in range(len(SHARES))]
+    pairs = [(proven, 0.1)] * isinstance(proven, Tracker) + [(trackers[k], size) for k, size in [(0, 0.5), (2, 0.9), (0, 0.15), (1, 0.3), (2, 0.4), (1, 0.05)]]
+    field: list[Law] = [replace(tracker, excitation=size * signal) for tracker, size in pairs]
+    random = Exploration.of(setting.problem, doublets(setting.problem, setting.rng))
+    field += [replace(random, actions=random.rest + size * (random.actions - random.rest)) for size in (1, 0.3, 0)]
+    field.append(best)
+    outcomes = Outcome.of(setting, targets, field, Particles.draw(setting, setting.starts(64), len(field))).split(len(field))
+    risks = np.array([outcome.forecast.risk for outcome in outcomes])
+    library.say("careful", risks.round(2))
+    # Where even doing nothing is risky, caution would teach nothing.
+    allowed = max(setting.max_risk, risks.min() + 0.1 * (risks.min() > setting.max_risk))
+    chosen = len(field) - 1 if risks[-1] <= allowed and allowed > setting.max_risk else int(np.argmax(risks <= allowed))
+    return field[chosen], outcomes[chosen].forecast

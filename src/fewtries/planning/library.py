@@ -1,0 +1,122 @@
+"""The second stage: a feedback policy, which gets more paths wherever trials on the model need them.
+
+This is the idea of LQR-trees (Tedrake and others, 2010).
+"""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from fewtries.planning import paths as planner
+from fewtries.planning.collocation import Collocation, Paths
+from fewtries.planning.evaluator import Outcome, Particles, Starts
+from fewtries.planning.feedback import Design, Tuning
+from fewtries.planning.targets import Targets
+from fewtries.policies.tracker import Tracker
+import os, time
+def say(*a):
+    if os.environ.get("DEBUG"):
+        print(f"   [{time.process_time():.2f}]", *a)
+
+TUNINGS = [
+    Tuning(*row)
+    for row in [(0.003, 3, 25), (0.03, 3, 12), (0.03, 0.05, 12), (0.3, 2, 8), (0.3, 0.03, 8), (3, 1, 4), (3, 0.02, 4), (30, 1, 2), (30, 0.02, 2)]
+]
+"""From firm to soft, each with a quick observer and a calm one."""
+
+PARTICLES, MOST_PATHS = 6, 48
+
+
+def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths, Tuning, Outcome]:
+    """The path and the tuning that do best together, from the one `start` of all these paths."""
+    setting, copies, same = solver.setting, len(TUNINGS) * len(paths), np.zeros(PARTICLES, int)
+    policy = Design(solver, paths).policy(TUNINGS)
+    particles = Particles.draw(setting, (start[0][:, same], start[1][..., same]), copies)
+    memory = policy.placed(np.arange(copies).repeat(PARTICLES) * paths.context.shape[2], start[0][:, 0])
+    outcomes = Outcome.of(setting, paths.targets, [policy], particles, memory).split(copies)
+    # Gains that are a little firmer than the best on the model may be unstable on the system.
+    losses = np.reshape([outcome.loss for outcome in outcomes], (len(TUNINGS), -1))
+    firmer = np.minimum(losses[np.maximum(np.arange(len(TUNINGS)) - 2, 0)] - losses, 1).clip(0)
+    tuning, path = np.unravel_index(np.argmin(losses + 0.05 * firmer + 0.005 * (np.arange(len(TUNINGS)) < 2)[:, None]), losses.shape)
+    say("losses", losses.round(2).tolist(), tuning, path)
+    return paths[np.array([path])], TUNINGS[tuning], outcomes[tuning * len(paths) + path]
+
+
+def policy_of(solver: Collocation, paths: Paths, tuning: Tuning) -> Tracker:
+    """Among knots that are equally near, it joins the one with the least cost to go."""
+    costs = planner.excess(solver, paths)
+    return Design(solver, paths).policy([tuning], 3 * np.cumsum(costs[:, ::-1], axis=1)[:, ::-1] / costs.shape[1])
+
+
+def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tracker:
+    """With paths for the starts and the goals that the first does not serve, and if `pushed`, for
+    the pushes that it does not recover from."""
+    setting, main, policy = solver.setting, paths, policy_of(solver, paths, tuning)
+    for turn in range(3):
+        usual = setting.starts(64)
+        far = policy.remoteness(*_first(solver, usual)) > 0.5
+        if not (far.any() or (pushed and not turn)):
+            break
+        pushes = _pushes(solver, main, 32 * (pushed and not turn))
+        starts = np.hstack([usual[0], pushes[0]]), np.concatenate([usual[1], pushes[1]], axis=2)
+        lost = ~Outcome.of(setting, main.targets, [policy], Particles.draw(setting, starts)).arrived
+        say("far", far.sum(), "lost", lost[:64].sum(), lost[64:].sum())
+        room = min(MOST_PATHS - len(paths), 16)
+        seeds = [_spread(solver, starts, np.flatnonzero(far & (lost[:64] | (not turn))), room), _spread(solver, starts, 64 + np.flatnonzero(lost[64:]), 14)]
+        if not len(chosen := np.concatenate(seeds)):
+            break
+        starts = starts[0][:, chosen], starts[1][..., chosen]
+        targets = Targets.of(setting, starts[0][: setting.readings], solver.at_knots(starts[1]), main.targets.unit)
+        more = planner.reaching(solver, starts, targets)
+        # A recovery need not be quick. A trial's own start deserves the true cost.
+        if main.haste[0] and len(seeds[0]):
+            style = np.tile([main.reach[0], main.margin[0], main.smoothness[0]], (len(seeds[0]), 1))
+            hasty = planner.hastened(solver, more[np.arange(len(style))], style)
+            better = np.flatnonzero(hasty.broken < planner.FEASIBLE)
+            more = Paths.joined([hasty[better], more[np.setdiff1d(range(len(more)), better)]])
+        good = planner.arrived(solver, more) if planner.arrived(solver, main)[0] else more.broken < planner.FEASIBLE
+        say("more", good.sum(), "of", len(more))
+        paths = Paths.joined([paths, more[np.flatnonzero(good)]])
+        policy = policy_of(solver, paths, tuning)
+    return policy
+
+
+def _first(solver: Collocation, starts: Starts) -> tuple[np.ndarray, np.ndarray]:
+    return starts[0].T, starts[1][0].T
+
+
+def _spread(solver: Collocation, starts: Starts, among: np.ndarray, most: int) -> np.ndarray:
+    """Up to `most` of the starts, each the farthest from those before it."""
+    points = np.vstack([starts[0] / solver.scale[:, None], starts[1][0]])[:, among]
+    distances, chosen = np.full(len(among), np.inf), []
+    while len(chosen) < most and distances.max(initial=0) > 0.05:
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.sum((points - points[:, chosen[-1:]]) ** 2, axis=0))
+    return among[chosen]
+
+
+def _pushes(solver: Collocation, main: Paths, n: int) -> Starts:
+    """A quarter are starts that lie further along a limited reading's range. The others begin at
+    the target, with a speed that is kicked or a reading that is displaced."""
+    setting, rng, p, size = solver.setting, solver.setting.rng, solver.setting.readings, len(solver.scale)
+    path, mechanics = main.unknowns[:size, 0], solver.model.parts.plant.mechanics
+    states, sizes = np.tile(path[:, -1:], n), rng.permutation(np.linspace(-1, 1, n))
+    room = np.where(solver.near.any(axis=0), solver.room.min(axis=0), np.inf)
+    reach = np.minimum(np.where(setting.angles, np.minimum(np.ptp(path[:p], axis=1), np.pi), solver.scale[:p]), room / 2)
+    speeds = list(mechanics.speeds) if mechanics else []
+    limited = np.flatnonzero(solver.near.any(axis=0))
+    for k, size in enumerate(sizes):
+        if k % 4 == 0 and len(limited):
+            states[:, k] = path[:, 0]
+            states[limited, k] += np.sign(size) * (0.5 + abs(size) / 2) * reach[limited]
+        elif k % 4 < 3 and speeds:
+            # A push on a joint that a limit fences in may be more than any action can stop.
+            row = rng.choice([v for q, v in zip(solver.model.parts.plant.joints, speeds, strict=True) if room[q] == np.inf] or speeds)
+            states[row, k] += 0.8 * size * np.abs(path[row]).max()
+        else:
+            row = rng.choice(np.setdiff1d(range(p), speeds))
+            states[row, k] += size * reach[row]
+    states[:p] = np.clip(states[:p], *np.clip(solver.setting.model.parts.plant.stops[:, :p], *setting.limits[..., None]))
+    context = main.context[:, 0, -1, None] + np.zeros((setting.problem.steps + 1, 1, n))
+    return states, context

@@ -1,0 +1,75 @@
+"""The first stage of the search: paths to the target."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewtries.planning import guesses
+from fewtries.planning.collocation import Collocation, Paths
+from fewtries.planning.evaluator import Starts
+from fewtries.planning.targets import Targets
+
+STYLES = np.array([[0.8, 0.3, 0.5], [0.97, 0.12, 0.05]])
+"""A gentle and a hasty one: the reach, the margin and the smoothness."""
+
+FEASIBLE = 0.015
+"""The most by which a path may break a step or a limit, in the states' scales."""
+
+ARRIVALS = 0.25, 0.64
+"""Paths aim to arrive between these shares of a trial."""
+
+
+def reaching(solver: Collocation, starts: Starts, targets: Targets, margin: float = 0.2) -> Paths:
+    """With little action, and each by a time of its own. A cost on every step would trap a path in
+    swinging past its target again and again."""
+    rng, (states, context), count = solver.setting.rng, starts, starts[0].shape[1]
+    context = solver.at_knots(context)
+    shares = rng.permutation(np.linspace(*ARRIVALS, count)) if solver.setting.problem.steady else np.full(count, 0.15)
+    paths = guesses.first(solver, states, context, targets, (context.shape[2] * shares).astype(int) + 1)
+    return solver.improve(replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin)), 20, 300)
+
+
+def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:
+    """The same ways, as the true cost would have them."""
+    (reach, margin, smoothness), latest = styles.T, int(ARRIVALS[1] * paths.context.shape[2])
+    arrival = np.maximum(paths.arrival, latest * solver.setting.problem.steady)
+    paths = replace(paths, reach=np.maximum(reach, paths.reach), margin=margin, smoothness=smoothness, arrival=arrival, haste=np.ones(len(paths)))
+    return solver.improve(paths, 16, 500)
+
+
+def variety(solver: Collocation, start: Starts, targets: Targets) -> Paths:
+    """Unlike paths from one start. It tries more of them until some arrive."""
+    found = []
+    for wanted, count in ((2, 4), (2, 8), (1, 14), (1, 20)):
+        same = np.zeros(count, int)
+        found.append(reaching(solver, (start[0][:, same], start[1][..., same]), targets.of_paths(same)))
+        paths = Paths.joined(found)
+        scores, good = _scores(solver, paths), arrived(solver, paths)
+        solver.setting.note(targets.least.mean() + targets.unit * excess(solver, paths)[scores.argmin()].mean())
+        if good.all() or (len(found) > 1 and good.sum() >= wanted):
+            break
+    order = np.argsort(scores)
+    gentle = paths[order[scores[order] < scores.min() + 0.3][: 2 if good.all() else 4]]
+    hasty = hastened(solver, gentle[np.arange(min(len(gentle), 3)).repeat(len(STYLES))], np.tile(STYLES, (min(len(gentle), 3), 1)))
+    solver.setting.note(targets.least.mean() + targets.unit * excess(solver, hasty).mean(axis=1).min())
+    return Paths.joined([gentle, hasty[np.flatnonzero(hasty.broken <= max(FEASIBLE, gentle.broken.min()))]])
+
+
+def excess(solver: Collocation, paths: Paths) -> np.ndarray:
+    """(paths, knots): the cost above the least, in the targets' unit."""
+    return (solver.setting.values(solver.points(paths, paths.unknowns)) - paths.targets.least) / paths.targets.unit
+
+
+def arrived(solver: Collocation, paths: Paths) -> np.ndarray:
+    return (paths.broken < FEASIBLE) & (_distances(solver, paths)[:, -1] < 0.05)
+
+
+def _distances(solver: Collocation, paths: Paths) -> np.ndarray:
+    offsets = paths.targets.offsets(solver.points(paths, paths.unknowns), solver.setting.angles)
+    return np.einsum("ilk,ijlk,jlk->lk", offsets, paths.targets.hessians, offsets)
+
+
+def _scores(solver: Collocation, paths: Paths) -> np.ndarray:
+    """Lower is better. The ending counts as if it lasted."""
+    costs = excess(solver, paths) + 0.1 * (np.sqrt(1 + _distances(solver, paths)) - 1)
+    return costs.mean(axis=1) + 2 * costs[:, -costs.shape[1] // 8 :].mean(axis=1) + 10 * np.maximum(paths.broken - FEASIBLE, 0)
