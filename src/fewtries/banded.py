@@ -53,7 +53,9 @@ def cholesky(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
     n, _, steps = blocks.shape
     rows, columns = np.tril_indices(n)
     roots = np.zeros_like(blocks)
-    roots[rows, columns] = factor(blocks, below).T.reshape(steps, n, -1)[:, columns, rows - columns].T
+    roots[rows, columns] = (
+        factor(blocks, below).T.reshape(steps, n, -1)[:, columns, rows - columns].T
+    )
     return roots
 
 

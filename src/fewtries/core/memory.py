@@ -40,7 +40,9 @@ class Memory:
     def start(self, readings: Array) -> Array:
         """What is held when an episode begins, at rest."""
         last = readings[np.array(self.positions, int)]
-        return namespace(readings).concatenate([last, 0 * last, np.tile(self.rest, (self.delay, last.shape[1]))])
+        return namespace(readings).concatenate(
+            [last, 0 * last, np.tile(self.rest, (self.delay, last.shape[1]))]
+        )
 
     def see(self, readings: Array, held: Array) -> Array:
         """All that the policy knows: the readings, the speeds and the queue."""

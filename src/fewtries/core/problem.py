@@ -44,6 +44,7 @@ class Problem:
     `goals` maps entries of the state that only say what is wanted to a `Range`, or to a moving
     reference. `delay` is how many steps an action takes to arrive, and `positions` names the states
     whose speed no sensor gives: both are found from the data, unless they are given.
+    `disturbances` names the states that are measured, and that no action affects.
 
     With a `shot`, a trial has one action, and its cost is that of the state at the shot's event.
     """
@@ -67,6 +68,8 @@ class Problem:
             raise InputError(
                 "Every action needs finite bounds, as in Space(['force'], low=-10, high=10)."
             )
+        if np.isfinite(self.state.max_rate).any():
+            raise InputError("max_rate is for actions. To limit a state's speed, bound that speed.")
         if (size := len(self.state) + len(self.action)) > MAX_NAMES:
             raise InputError(
                 f"The problem has {size} states and actions, and the limit is {MAX_NAMES}. Keep "
@@ -105,7 +108,7 @@ class Problem:
     @property
     def modelled(self) -> list[str]:
         """The states whose change is learned: neither goals, nor positions named in rates."""
-        return [name for name in self.physical if name not in self.state.rates]
+        return [name for name in self.moved if name not in self.state.rates]
 
     @property
     def measured(self) -> list[str]:
@@ -175,11 +178,13 @@ class Problem:
         }
         if self.positions is not None:
             vars(self)["positions"] = self.state.subset(self.positions, "positions")
+        vars(self)["disturbances"] = self.state.subset(self.disturbances, "disturbances")
+        names = [*names, *self.disturbances]
         roles = [*names, *(self.positions or ()), *self.state.rates, *self.state.rates.values()]
         if len(set(roles)) < len(roles) or len(names) == len(self.state):
             raise InputError(
-                "A state may stand in only one of rates, goals and positions, and not all may be "
-                "goals."
+                "A state may stand in only one of rates, goals, positions and disturbances, and "
+                "some state must be neither a goal nor a disturbance."
             )
         if self.delay is not None:
             vars(self)["delay"] = count(self.delay, "delay, in steps,", least=0)

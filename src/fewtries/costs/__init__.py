@@ -3,4 +3,13 @@
 from fewtries.costs.located import Located, evaluate, locate, step_costs
 from fewtries.costs.targets import COSTS, Obstacle, Quadratic, Saturating
 
-__all__ = ["COSTS", "Located", "Obstacle", "Quadratic", "Saturating", "evaluate", "locate", "step_costs"]
+__all__ = [
+    "COSTS",
+    "Located",
+    "Obstacle",
+    "Quadratic",
+    "Saturating",
+    "evaluate",
+    "locate",
+    "step_costs",
+]

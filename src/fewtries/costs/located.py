@@ -13,7 +13,6 @@ from fewtries.core.problem import NamedCost
 from fewtries.trees import check_traceable, in_chunks, static, tree
 
 
-
 class Located(Protocol):
     @property
     def ceiling(self) -> float:

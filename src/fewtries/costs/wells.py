@@ -79,7 +79,10 @@ class Mixture:
 
     def surrogate(self, states: Array, actions: Array) -> Array:
         xp, wanted = namespace(states), [well for well in self.wells if well.shape != "obstacle"]
-        return sum((w.weight * xp.sqrt(1 + w.distance(states, actions)) for w in wanted), 0 * states[..., 0, :])
+        return sum(
+            (w.weight * xp.sqrt(1 + w.distance(states, actions)) for w in wanted),
+            0 * states[..., 0, :],
+        )
 
     def intrusions(self, states: Array, actions: Array) -> list[Array]:
         xp, obstacles = namespace(states), [w for w in self.wells if w.shape == "obstacle"]

@@ -1,4 +1,4 @@
-"""Models of a system, learned from its trials."""
+"""The published models: a GP for each state's change in a step, and the flight of a shot."""
 
 from fewtries.dynamics.fitting import fit_dynamics
 from fewtries.dynamics.flight import Flight, Luck
@@ -6,7 +6,6 @@ from fewtries.dynamics.model import Dynamics, Noise
 from fewtries.dynamics.priors import KERNELS, Physics
 from fewtries.dynamics.release import GAINS, Launch, Slips
 from fewtries.dynamics.shots import Shots
-from fewtries.dynamics.structure import find_mechanics, find_structure
 from fewtries.dynamics.transitions import Transitions
 
 __all__ = [
@@ -21,7 +20,5 @@ __all__ = [
     "Shots",
     "Slips",
     "Transitions",
-    "find_mechanics",
-    "find_structure",
     "fit_dynamics",
 ]

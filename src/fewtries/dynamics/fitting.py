@@ -7,7 +7,6 @@ import numpy as np
 
 from fewtries import gp
 from fewtries.core import Encoder, Memory, Problem, wrap
-from fewtries.dynamics.mechanics import Mechanics
 from fewtries.dynamics.model import Dynamics, Known
 from fewtries.dynamics.priors import Physics, prior
 from fewtries.dynamics.transitions import Transitions
@@ -22,7 +21,6 @@ def fit_dynamics(
     inducing: int,
     chosen: Mapping[str, Sequence[str]],
     physics: Physics | None,
-    mechanics: Mechanics | None = None,
 ) -> Dynamics:
     """`chosen` may name, for a state, the only states and actions that its change depends on."""
     space, size = problem.state, len(data.states)
@@ -39,8 +37,6 @@ def fit_dynamics(
     if physics:
         basis, nominal = map(np.array, physics(data.states, data.efforts))
         nominal[list(space.angle_indices)] = wrap(nominal[list(space.angle_indices)])
-    if mechanics:
-        data = replace(data, changes=data.changes - mechanics.change(data.states, data.efforts))
     basis_encoder, changes = Encoder.fit(basis, ()), data.changes - nominal
     scales = np.sqrt(np.mean(changes[modelled] ** 2, axis=1))
     scales = np.maximum(scales, 1e-6 * np.abs(nominal[modelled]).max(axis=1))
@@ -60,7 +56,7 @@ def fit_dynamics(
     drift, bias = np.zeros((size, size)), np.zeros((size, 1))
     mixing = np.eye(size)[:, modelled] * scales
     for position, speed in {**speeds, **hidden}.items():
-        trapezoid = np.array([0, 0 if mechanics else problem.dt, problem.dt / 2])
+        trapezoid = np.array([0, problem.dt, problem.dt / 2])
         rule, residuals[position] = _integrator(
             data, position, speed, trapezoid, position in speeds
         )
@@ -68,10 +64,6 @@ def fit_dynamics(
         mixing[position] = rule[2] * mixing[speed]
         variances[position] = np.mean(residuals[position] ** 2)
 
-    if mechanics:  # Its large errors are those of the wildest steps, which a policy will avoid.
-        limits = 2 * np.quantile(np.abs(residuals), 0.9, axis=1, keepdims=True)
-        residuals = np.clip(residuals, -limits, limits)
-        variances = np.mean(residuals**2, axis=1)
     sensor = variances * _sensor_share(residuals, data.times)
     process, blend = variances - 2 * sensor, memory.blend.copy()
     for k, (position, speed) in enumerate(hidden.items()):
@@ -92,7 +84,6 @@ def fit_dynamics(
         *np.sqrt([process, sensor])[..., None],
         memory=replace(memory, blend=blend),
         known=physics and Known(physics, basis_encoder, selection),
-        mechanics=mechanics,
     )
 
 

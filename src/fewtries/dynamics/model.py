@@ -1,6 +1,5 @@
 """The learned step from a state and an action to the next state."""
 
-from collections.abc import Generator
 from dataclasses import replace
 from typing import Self
 
@@ -9,10 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from fewtries.core import Array, Encoder, Memory, namespace, times
-from fewtries.dynamics.mechanics import Mechanics
 from fewtries.dynamics.priors import Physics
 from fewtries.gp import Posterior
-from fewtries.trees import cast, take, tree
+from fewtries.trees import cast, tree
 
 
 @tree
@@ -61,7 +59,6 @@ class Dynamics:
     sensor_sd: Array  # (states, 1)
     memory: Memory  # what a controller needs for this system
     known: Known | None
-    mechanics: Mechanics | None = None  # whose change is added; the GPs learn what it gets wrong
 
     @property
     def dtype(self) -> np.dtype:
@@ -79,7 +76,7 @@ class Dynamics:
     def outputs(self, states: Array, efforts: Array, noise: Noise) -> tuple[Array, Array]:
         """The GPs' values under one step's `noise`, and their slopes by the state or effort behind
         each feature and each effort."""
-        inputs, means = self._inputs(states, efforts)
+        inputs, means = self.inputs(states, efforts)
         lasting, features = noise.functions is not None, len(self.encoder.gain)
         sample = jax.vmap(Posterior.along if lasting else Posterior.beside, (0, None, 0))
         values, raw = sample(
@@ -98,21 +95,6 @@ class Dynamics:
     def advance(self, states: Array, outputs: Array) -> Array:
         return states + self.bias + times(self.drift, states) + times(self.mixing, outputs)
 
-    def mean_step(self, states: Array, efforts: Array) -> Array:
-        """The likeliest next states, (states, neighbours, n). The GPs are taken as linear between
-        each first neighbour and the others, which lie very near."""
-        flat = [array.reshape(len(array), -1) for array in (states, efforts)]
-        inputs = self._inputs(*flat)[0].reshape(-1, *states.shape[1:])
-        weights = self.posterior.mean.mT * jnp.ones(states.shape[2])
-        along = jax.vmap(Posterior.along, (0, None, 0))
-        values, slopes = along(self.posterior, inputs[:, 0], weights)
-        offsets = inputs - inputs[:, :1]
-        outputs = values[:, None] + sum(slopes[:, i, None] * row for i, row in enumerate(offsets))
-        moved = self.advance(flat[0], outputs.reshape(len(outputs), -1))
-        return (moved + self.mechanics.change(*flat) if self.mechanics else moved).reshape(
-            states.shape
-        )
-
     def noise(
         self, rng: np.random.Generator, steps: int, particles: int, dtype: np.dtype, lasting: bool
     ) -> Noise:
@@ -130,62 +112,7 @@ class Dynamics:
             normal(steps, states) * self.sensor_sd.astype(dtype),
         )
 
-    def wander(
-        self, states: np.ndarray, rng: np.random.Generator
-    ) -> Generator[np.ndarray, np.ndarray, None]:
-        """On NumPy, with all that the model doubts: send each step's arriving efforts, and get the
-        next states. The first `next` gives `states`, a multiple of 16 columns, with their noise."""
-        posteriors = [take(self.posterior, i) for i in range(self.mixing.shape[1])]
-
-        def normal(rows: int) -> np.ndarray:
-            half = rng.standard_normal((rows, states.shape[1] // 2))
-            return np.stack([half, -half], 2).reshape(rows, -1)  # Mirrored, for a steady mean.
-
-        functions = [posterior.draw(normal(posterior.root.shape[1])) for posterior in posteriors]
-        remainders = normal(len(posteriors))
-        states = states + self.sensor_sd * normal(len(states))
-        mechanics = self.mechanics and self.mechanics.drawn(
-            normal(len(self.mechanics.root))[:, :16]
-        )
-        while True:
-            efforts = yield states
-            inputs, means = self._inputs(states, efforts)
-            outputs = [
-                posterior.along(inputs, weights)[0] + np.sqrt(posterior.remainder(inputs)) * draws
-                for posterior, weights, draws in zip(posteriors, functions, remainders, strict=True)
-            ]
-            moved = self.advance(states, np.array(outputs) + means)
-            if mechanics:  # Each drawn model takes every 16th column.
-                dealt = [x.reshape(len(x), -1, 16).transpose(2, 0, 1) for x in (states, efforts)]
-                moved += mechanics.change(*dealt).transpose(1, 2, 0).reshape(states.shape)
-            states = moved
-            states += self.process_sd * normal(len(states))
-
-    def follow(
-        self, starts: np.ndarray, efforts: np.ndarray, rng: np.random.Generator, particles: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of the readings, (steps, readings, n), that follow each of `starts`
-        (states, n) under the `efforts` (steps, actions, n) that arrive."""
-        next(walk := self.wander(starts.repeat(particles, axis=1), rng))
-        shape = len(efforts), self.readings, starts.shape[1]
-        mean, variance = np.empty(shape), np.empty(shape)
-        for step, effort in enumerate(efforts):
-            states = walk.send(effort.repeat(particles, axis=1))[: self.readings]
-            states = states.reshape(*shape[1:], particles)
-            mean[step], variance[step] = states.mean(axis=2), states.var(axis=2)
-        return mean, np.sqrt(variance + self.sensor_sd[: self.readings] ** 2)
-
-    def forecast(
-        self, state: np.ndarray, efforts: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of `state` and the readings that follow it under `efforts` (actions,
-        steps). The system begins at rest, with no effort on its way."""
-        start = np.pad(state, (0, len(self.memory.positions)))[:, None]
-        arriving = np.hstack([np.tile(self.memory.rest, self.memory.delay), efforts])
-        mean, sd = self.follow(start, arriving.T[: efforts.shape[1], :, None], rng, particles=256)
-        return np.vstack([state, mean[..., 0]]), np.vstack([0 * state, sd[..., 0]])
-
-    def _inputs(self, states: Array, efforts: Array) -> tuple[Array, Array]:
+    def inputs(self, states: Array, efforts: Array) -> tuple[Array, Array]:
         """The GPs' inputs and prior means."""
         xp, parts, means = namespace(states), [self.encoder(states), efforts], 0
         if self.known:

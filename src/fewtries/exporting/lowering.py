@@ -8,7 +8,7 @@ import numpy as np
 from fewtries.core import Encoder, InputError, Memory
 from fewtries.core.encoder import REACH
 from fewtries.exporting.program import MEMORY, STATE, Program
-from fewtries.policies import Controller, Explorer, Feedback
+from fewtries.policies import Controller, Explorer
 from fewtries.policies.networks import MLP, RBF, Linear, Path, PureRBF
 from fewtries.policies.policy import HARMONICS, SHARES
 

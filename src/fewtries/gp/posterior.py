@@ -40,10 +40,10 @@ class Posterior:
         """The weights of whole functions, (functions, n), from standard `normal` (rank, n)."""
         return self.mean.mT + self.root @ normal
 
-    def remainder(self, inputs: np.ndarray) -> np.ndarray:
+    def remainder(self, inputs: Array) -> Array:
         """The variance that drawn functions lack: what the inducing points cannot explain."""
-        drawn = np.sum((self.root.T @ _values(self.bases, inputs)) ** 2, axis=0)
-        return np.maximum(self.predict(inputs)[1] - drawn, 0)
+        drawn = ((self.root.T @ _values(self.bases, inputs)) ** 2).sum(axis=0)
+        return namespace(inputs).maximum(self.predict(inputs)[1] - drawn, 0)
 
     def along(self, inputs: Array, weights: Array) -> tuple[Array, Array]:
         """Drawn functions, one for each input: their values and slopes."""

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fewtries.core import Problem, Trial
-from fewtries.identification import survey
+from fewtries.identification import summary, survey
+from fewtries.identification.autoregression import Autoregression
+from fewtries.identification.changes import last_change
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.recording import Recording
 from fewtries.identification.selection import inverse
-from fewtries.identification.structure import candidates
+from fewtries.identification.structure import Candidate, candidates
 from fewtries.identification.survey import Joint
 from fewtries.identification.validation import Validation
 from fewtries.models.interface import Model, Units
@@ -24,8 +27,14 @@ MEMBERS = 5
 @dataclass(frozen=True, eq=False)
 class Member:
     model: Model
-    validation: Validation
-    handicap: float
+    validation: Validation | None = None
+    handicap: float = 0.0
+
+    def scores(self, steps: int) -> np.ndarray:
+        """At each step ahead. Lower is better."""
+        return self.handicap + (
+            self.validation.scores(steps) if self.validation else np.zeros(steps)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,39 +45,79 @@ class Fit:
     members: list[Member]
     recording: Recording  # all trials, normalised
     suspect: np.ndarray  # (readings, steps): those that the model found wild
+    changed: int = 0  # the place of the first trial since the system last changed
 
     @classmethod
     def of(cls, problem: Problem, trials: Sequence[Trial], knowledge: Knowledge) -> Self:
         whole = Recording.of(problem, trials)
         pairs = survey.measured_joints(whole)
         units, given = _units(whole, pairs)
-        whole = whole.normalised(units, given)
-        pairs = [replace(j, rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0]) for j in pairs]
+        whole, knowledge = whole.normalised(units, given), replace(knowledge, units=(units, given))
+        pairs = [
+            replace(j, rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0])
+            for j in pairs
+        ]
         field = candidates(whole, pairs, knowledge)
-        tracking = [c for c in field if not c.origin]
-        likeliest = max(c.evidence for c in tracking)
-        best = min(tracking, key=lambda c: c.score + min(3 * (likeliest - c.evidence), 1.5))
+        best, changed = _best(field), 0
+        if change := last_change(best):
+            changed, field = change[0], [best := change[1]]
         field.sort(key=lambda c: c.far_score)
         rivals = [c for c in field[:MEMBERS] if c.far_score < field[0].far_score + 2]
-        chosen = dict.fromkeys([best, *rivals])
-        members = [Member(_model(c.estimator, units, given), c.validation, c.handicap) for c in chosen]
+        members = [
+            Member(_model(c.estimator, units, given), c.validation, c.handicap)
+            for c in dict.fromkeys([best, *rivals])
+        ]
         suspect = np.zeros_like(whole.wild)
         suspect[:, np.searchsorted(whole.places, best.estimator.data.places)] = best.estimator.wild
-        return cls(members, whole, suspect)
+        return cls(members, whole, suspect, changed)
 
     @property
     def model(self) -> Model:
         return self.members[0].model
 
+    @cached_property
+    def autoregression(self) -> Autoregression:
+        return Autoregression.of(self.recording)
+
+    def read(self, trials: Sequence[Trial]) -> Recording:
+        """Other trials, in this model's units."""
+        return Recording.of(self.recording.problem, trials).normalised(
+            self.model.units, self.model.given
+        )
+
+    def summary(self, numbers: list[int]) -> list[str]:
+        """Sentences. `numbers` are those of the trials."""
+        model, plain = self.model, ["Each state's change in a step is a Gaussian process."]
+        words = (
+            list(summary.of_model(model, self.recording))
+            if isinstance(model, StateSpace)
+            else plain
+        )
+        if self.changed:
+            words.append(
+                f"The system changed before trial {numbers[self.changed]}, and the model follows it."
+            )
+        return [*words, *summary.of_readings(self.recording, self.suspect, numbers)]
+
+
+def _best(field: Sequence[Candidate]) -> Candidate:
+    """For control: one whose filter follows the readings, and that the evidence does not speak against."""
+    tracking = [c for c in field if not c.origin]
+    likeliest = max(c.evidence for c in tracking)
+    return min(tracking, key=lambda c: c.score + min(3 * (likeliest - c.evidence), 1.5))
+
 
 def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:
     def of(table: np.ndarray) -> Units:
         offset, scale = table.mean(axis=1, keepdims=True), table.std(axis=1, keepdims=True)
-        return Units(offset, np.where(scale > 1e-12 * np.abs(offset), scale, np.where(offset, np.abs(offset), 1)))
+        return Units(
+            offset,
+            np.where(scale > 1e-12 * np.abs(offset), scale, np.where(offset, np.abs(offset), 1)),
+        )
 
-    units, speeds, angles = of(data.path), [j.speed for j in pairs], list(survey.angles_of(data))
+    units, speeds = of(data.path), [j.speed for j in pairs]
     units.scale[speeds] = np.hypot(units.scale, units.offset)[speeds]
-    units.offset[speeds], units.offset[angles], units.scale[angles] = 0, 0, 1
+    units.offset[speeds], units.offset[data.angles], units.scale[data.angles] = 0, 0, 1
     return units, of(data.disturbances)
 
 
@@ -79,7 +128,12 @@ def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
     free = ~estimator.parts.hyper[active]
     strengths, axes = np.linalg.eigh(inverse(estimator.precision[np.ix_(free, free)]))
     root = np.zeros((len(active), len(axes)))
-    root[np.flatnonzero(active)[free]] = estimator.prior.sd[active][free, None] * axes * np.sqrt(np.maximum(strengths, 0))
+    root[np.flatnonzero(active)[free]] = (
+        estimator.prior.sd[active][free, None] * axes * np.sqrt(np.maximum(strengths, 0))
+    )
     visited = np.vstack([estimator.path, estimator.data.driven(parts.actuator)[0]])
+    changes = np.append(estimator.changes, np.ones(parts.actuator.size))
     sds = np.sqrt(estimator.noise.process), np.sqrt(estimator.noise.sensor)
-    return StateSpace(parts, root[active | estimator.parts.fixed], units, given, *sds, np.append(estimator.changes, np.ones(parts.actuator.size)), visited)
+    return StateSpace(
+        parts, root[active | estimator.parts.fixed], units, given, *sds, changes, visited
+    )

@@ -1,110 +1,165 @@
-"""Open-loop forecasts."""
+"""Open-loop forecasts, with bands that held-out errors bear out. All is normalised."""
 
 import jax
 import numpy as np
 
 from fewtries.core import Array, namespace
-from fewtries.identification.fit import Fit
+from fewtries.identification.fit import Fit, Member
 from fewtries.identification.kalman import Kalman, apply
 from fewtries.identification.recording import Recording
 from fewtries.models.interface import Model
 from fewtries.models.plant import jacobian
 
-import os; DEBUG=os.environ.get('D2')
-PATHS=[]
+PARTICLES = 25
+"""For each window: one that follows the likeliest model, and pairs of opposite draws."""
+
 COMPILED = 1500
 """A rollout of more steps than this is worth compiling."""
 
 
 def filtered(model: Model, data: Recording) -> tuple[np.ndarray, np.ndarray]:
-    """The state at each step given the readings so far, and its covariance."""
-    inputs = np.vstack([data.disturbances, data.actions])
-    first = model.start(data.path[:, data.first], data.disturbances[:, data.first], data.actions[:, data.first])
-    guess, n = first[:, np.cumsum(data.first) - 1], len(first)
-    guess[: len(data.path)] = data.path
+    """The state at each step given the readings so far, and its covariance. A lone reading is taken
+    to be of a system at rest."""
+    first = model.start(
+        data.path[:, data.first], data.disturbances[:, data.first], data.actions[:, data.first]
+    )
+    guess, n, p = first[:, np.cumsum(data.first) - 1], len(first), len(data.path)
+    guess[:p] = data.path
+    if len(data) == 1:
+        return guess, np.diag(np.pad(model.sensor_sd[:, 0] ** 2, (0, n - p)))[..., None]
     spread = np.where(model.process_sd > 0, 1, 0.01)
     process, path = np.where(data.first, spread, model.process_sd**2 + 1e-12), guess
-    sensor = np.where(np.isnan(data.readings), np.inf, model.sensor_sd**2)
+    sensor = np.where(np.isnan(data.readings), np.inf, model.sensor_sd**2 + 1e-12)
     for _ in range(8):
-        following, slopes = jacobian(lambda x: model.step(x[:n], x[n:]), np.vstack([path, inputs]), np.arange(n))
+        following, slopes = jacobian(
+            lambda x: model.step(x[:n], x[n:]), np.vstack([path, data.inputs]), np.arange(n)
+        )
         kalman, last = Kalman(slopes * ~data.last, process, sensor), path
-        path = kalman.innovations(data.readings, path, np.where(data.first, guess, np.roll(following, 1, axis=1)))[1]
+        predicted = np.where(data.first, guess, np.roll(following, 1, axis=1))
+        path = kalman.innovations(data.readings, path, predicted)[1]
         if np.abs(path - last).max() < 1e-5:
             break
     return path, kalman.covariance
 
 
-def rollout(model: Model, state: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The readings (steps, readings, n), normalised, under `inputs` (steps, inputs, 1 or n)."""
+def rollout(model: Model, state: np.ndarray, inputs: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The readings (steps, readings, n) under `inputs` (steps, inputs, 1 or n). Each step adds the
+    next of the draws `noise` (draws, states, n) to the state."""
 
-    def step(state: Array, now: Array) -> tuple[Array, Array]:
+    def step(state: Array, now: tuple[Array, Array]) -> tuple[Array, Array]:
         xp = namespace(state)
-        state = xp.minimum(xp.maximum(model.step(state, now + 0 * state[:1]), -1e4), 1e4)
+        state = model.step(state, now[0] + 0 * state[:1]) + xp.asarray(noise)[now[1]]
+        state = xp.minimum(xp.maximum(state, -1e4), 1e4)
         return state, state[: len(model.sensor_sd)]
 
+    picks, path = np.arange(len(inputs)) % len(noise), []
     if len(inputs) > COMPILED:
-        return np.array(jax.lax.scan(step, state, inputs)[1])
-    path = []
-    for now in inputs:
+        return np.array(jax.lax.scan(step, state, (inputs, picks))[1])
+    for now in zip(inputs, picks, strict=True):
         state, readings = step(state, now)
         path.append(readings)
-    return np.array(path)
+    return np.reshape(path, (len(inputs), len(model.sensor_sd), state.shape[1]))
 
 
-class Mirrored:
-    """Standard normal draws in pairs of opposites. The first column is zero."""
+def forecast(
+    fit: Fit, past: Recording, starts: np.ndarray, inputs: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and sd of the readings, (steps, readings, windows), that follow the steps `starts`
+    of `past` under `inputs` (steps, inputs, windows).
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
-
-    def __call__(self, rows: int, columns: int) -> np.ndarray:
-        half = self._rng.standard_normal((rows, columns // 2, 1))
-        return np.pad((half * [1, -1]).reshape(rows, columns // 2 * 2), [(0, 0), (1, 0)])[:, :columns]
-
-
-def forecast(fit: Fit, past: Recording, starts: np.ndarray, inputs: np.ndarray, rng: np.random.Generator, particles: int = 25) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and sd of the readings, (steps, readings, windows) and normalised, that follow the
-    steps `starts` of `past` under `inputs` (steps, inputs, windows).
-
-    The members vote, each with the weight that it has earned at that horizon.
+    The members vote, each with the weight that it has earned at that horizon. The mean is their
+    median, which none of them can take far, and their disagreement widens the band.
     """
-    ahead, normal, paths, variances, scores = np.log2(np.arange(1, len(inputs) + 1)), Mirrored(rng), [], [], []
-
-    def by_step(table: np.ndarray) -> np.ndarray:
-        return np.transpose([np.interp(ahead, np.arange(len(table)) + 0.5, column) for column in table.T])[..., None]
-
-    def drawn(rows: int, _: int = 0) -> np.ndarray:
-        return np.tile(normal(rows, particles), len(starts))
-
-    for member in fit.members:
-        model, octaves = member.model, member.validation.octaves.mean(axis=1, keepdims=True)
-        states, covariances = (table[..., starts] for table in filtered(model, past))
-        strengths, axes = np.linalg.eigh(covariances.T)
-        roots = (axes * np.sqrt(np.maximum(strengths, 0))[:, None]).transpose(1, 2, 0)
-        first = states.repeat(particles, axis=1) + apply(roots.repeat(particles, axis=2), drawn(len(states)))
-        path = rollout(model.sample(drawn, first.shape[1]), first, inputs.repeat(particles, axis=2) if len(starts) > 1 else inputs)
-        path = np.nan_to_num(path, nan=1e4).reshape(*path.shape[:2], len(starts), particles)
-        # A few particles that run away must not set the width.
-        sd = np.quantile(np.abs(path[..., 1:] - path[..., :1]), 0.85, axis=3) / 1.44
-        growth = 2 ** (np.maximum(ahead - len(octaves), 0) * np.clip(np.diff(octaves[-2:, 0]).sum() / 1.4, 0, 0.5))[:, None, None]
-        paths.append(path[..., 0])
-        variances.append(sd**2 + (by_step(member.validation.sd) * growth) ** 2)
-        if DEBUG: PATHS.append(model.units.physical(path[...,0]))
-        octaves[-1] = octaves[-2:].mean()
-        scores.append(by_step(octaves) + member.handicap)
-    weights = np.exp(-1.5 * (scores - np.min(scores, axis=0))) + np.zeros_like(paths)
-    weights /= weights.sum(axis=0)
-    median = np.quantile(paths, 0.5, axis=0, weights=weights, method="inverted_cdf")
-    own = np.quantile(variances, 0.5, axis=0, weights=weights, method="inverted_cdf")
-    offsets = np.clip(paths - median, -3 * np.sqrt(own), 3 * np.sqrt(own))
-    return _within_reason(fit.recording, median + np.sum(weights * offsets, axis=0), own + np.average((paths - median) ** 2, axis=0, weights=weights**0.3).clip(max=25 * own))
+    scores = np.array([member.scores(len(inputs)) for member in fit.members])[..., None, None]
+    weights = np.exp(-1.5 * (scores - scores.min(axis=0)))
+    voters = np.flatnonzero(np.mean(weights / weights.sum(axis=0), axis=(1, 2, 3)) >= 0.02)
+    paths, variances = np.swapaxes(
+        [_of_member(fit.members[k], past, starts, inputs, rng) for k in voters], 0, 1
+    )
+    weights = np.broadcast_to(weights[voters] / weights[voters].sum(axis=0), paths.shape)
+    median, own = (_median(table, weights) for table in (paths, variances))
+    mean = median + np.sum(
+        weights * np.clip(paths - median, -3 * np.sqrt(own), 3 * np.sqrt(own)), axis=0
+    )
+    variance = own + np.minimum(
+        np.average((paths - median) ** 2, axis=0, weights=weights**0.3), 25 * own
+    )
+    return _within_reason(fit, past, starts, inputs, mean, variance)
 
 
-def _within_reason(data: Recording, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where the model knows less of a reading than its recorded spread tells, that takes over,
-    unless the model is sure that the reading leaves it."""
-    centre, spread = data.path.mean(axis=1, keepdims=True), data.path.var(axis=1, keepdims=True) + 1e-12
-    sure = np.maximum(np.maximum.accumulate(variance / spread), (variance / spread)) 
+def _of_member(
+    member: Member,
+    past: Recording,
+    starts: np.ndarray,
+    inputs: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The likeliest path, and its variance: from the model's uncertainty, which knows where the
+    path goes; and from the held-out errors, or without those from the model's noise."""
+
+    def normal(rows: int, _: int = 0) -> np.ndarray:
+        half = rng.standard_normal((rows, PARTICLES // 2))
+        return np.tile(np.hstack([np.zeros((rows, 1)), half, -half]), len(starts))
+
+    model, errors = member.model, member.validation
+    states, covariances = (table[..., starts] for table in filtered(model, past))
+    strengths, axes = np.linalg.eigh(covariances.T)
+    roots = (axes * np.sqrt(np.maximum(strengths, 0))[:, None]).transpose(1, 2, 0)
+    first = states.repeat(PARTICLES, axis=1) + apply(
+        roots.repeat(PARTICLES, axis=2), normal(len(states))
+    )
+    noise = (
+        0 * first[None]
+        if errors
+        else np.array(
+            [model.process_sd * normal(len(states)) for _ in range(min(len(inputs), 500))]
+        )
+    )
+    path = rollout(
+        model.sample(normal, first.shape[1]),
+        first,
+        inputs.repeat(PARTICLES, axis=2) if len(starts) > 1 else inputs,
+        noise,
+    )
+    path = np.nan_to_num(path, nan=1e4).reshape(*path.shape[:2], len(starts), PARTICLES)
+    # A few particles that run away must not set the width.
+    sd = np.quantile(np.abs(path[..., 1:] - path[..., :1]), 0.85, axis=3) / 1.44
+    return path[..., 0], sd**2 + (
+        errors.sd(len(inputs))[..., None] if errors else model.sensor_sd
+    ) ** 2
+
+
+def _median(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    order = np.argsort(table, axis=0)
+    middle = np.argmax(np.cumsum(np.take_along_axis(weights, order, 0), axis=0) >= 0.5, axis=0)
+    return np.take_along_axis(table, np.take_along_axis(order, middle[None], 0), 0)[0]
+
+
+def _within_reason(
+    fit: Fit,
+    past: Recording,
+    starts: np.ndarray,
+    inputs: np.ndarray,
+    mean: np.ndarray,
+    variance: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where the model knows less of a reading than its recorded range tells, the forecast goes over
+    to an ARX's within that range, unless the model is sure that the reading leaves it."""
+    data = fit.recording
+    centre, spread = (
+        data.path.mean(axis=1, keepdims=True),
+        data.path.var(axis=1, keepdims=True) + 1e-12,
+    )
+    low, high = data.path.min(axis=1, keepdims=True), data.path.max(axis=1, keepdims=True)
     surprise = np.maximum((mean - centre) ** 2 / (variance + spread) / 16, 1)
-    share = 1 / (1 + (sure / surprise**4) ** 2)
-    return centre + share * (mean - centre), np.sqrt(share * variance + (1 - share) * 1.3 * spread)
+    share = 1 / (1 + (np.maximum.accumulate(variance / spread) / surprise**4) ** 2)
+    # The range of an angle that goes round tells nothing, and nor does one that the start lies outside.
+    now, turning = past.path[:, starts], data.angles[:, None] & (high - low > np.pi)
+    share = np.where(turning | (now < 2 * low - high) | (now > 2 * high - low), 1, share)
+    if share.min(initial=1) < 0.99:
+        plain = np.clip(fit.autoregression.predict(past, starts, inputs), low, high)
+        mean, variance = (
+            plain + share * (mean - plain),
+            share * variance + (1 - share) * 1.3 * spread,
+        )
+    return mean, np.sqrt(np.where(turning, np.minimum(variance, np.pi**2 / 4), variance))

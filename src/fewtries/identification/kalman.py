@@ -43,12 +43,16 @@ class Kalman:
         closed[:, :p] -= product(transitions, self.gain)
         self._recursion = Recursion(closed)
 
-    def innovations(self, readings: np.ndarray, path: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def innovations(
+        self, readings: np.ndarray, path: np.ndarray, predicted: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The whitened innovations and the filtered states, by one step of Newton's method from a
         guess: the states `path`, from each of which the model has `predicted` the next."""
         defects = self.corrected(predicted, readings) - path
         pushes = np.roll(apply(self.transitions, defects), 1, axis=1)
-        predicted = predicted + np.clip(np.nan_to_num(self._recursion.forward(pushes[None])[0]), -10, 10)
+        predicted = predicted + np.clip(
+            np.nan_to_num(self._recursion.forward(pushes[None])[0]), -10, 10
+        )
         errors = np.where(self.seen, readings - predicted[: len(readings)], 0)
         return apply(self.whiten, errors), self.corrected(predicted, readings)
 

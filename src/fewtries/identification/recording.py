@@ -31,7 +31,9 @@ class Recording:
         space = problem.state
         states = np.concatenate([trial.states for trial in trials]).T
         actions = np.concatenate([np.vstack([t.actions, t.actions[-1:]]) for t in trials]).T
-        origins = np.hstack([[np.full(len(t) + 1, k), range(len(t) + 1)] for k, t in enumerate(trials)])
+        origins = np.hstack(
+            [[np.full(len(t) + 1, k), range(len(t) + 1)] for k, t in enumerate(trials)]
+        )
         actions = problem.action.normalise(np.where(np.abs(actions) < 1e38, actions, np.nan))
         lost = ~(np.abs(actions) < 10).all(axis=0)
         first = (origins[1] == 0) | np.roll(lost, 1)
@@ -46,19 +48,48 @@ class Recording:
                 for part in np.split(states[i], np.flatnonzero(origins[1] == 0)[1:]):
                     part[np.isfinite(part)] = np.unwrap(part[np.isfinite(part)])
             stale[i] = find_stale(states[i], first)
-        moved, given = (list(space.indices(names)) for names in (problem.moved, problem.disturbances))
+        moved, given = (
+            list(space.indices(names)) for names in (problem.moved, problem.disturbances)
+        )
         readings = np.where(stale, np.nan, states)[moved]
-        whole = cls(problem, readings, filled(states[given], first), first, origins, wild[moved], stale[moved], np.arange(len(first)), np.where(lost, 0, actions))
+        whole = cls(
+            problem,
+            readings,
+            filled(states[given], first),
+            first,
+            origins,
+            wild[moved],
+            stale[moved],
+            np.arange(len(first)),
+            np.where(lost, 0, actions),
+        )
         # A segment needs a step, and a reading of everything.
         counts = np.add.reduceat(np.isfinite(readings), np.flatnonzero(first), axis=1)
         return whole.only((counts.min(axis=0) > 1)[np.cumsum(first) - 1])
 
+    @staticmethod
+    def without_wild(problem: Problem, trial: Trial) -> Trial:
+        """The trial, with NaN for each reading that cannot be true."""
+        states, space = trial.states.copy(), problem.state
+        for i in space.indices(problem.physical):
+            values = np.where(np.abs(states[:, i]) < 1e38, states[:, i], np.nan)
+            states[find_wild(values, np.zeros(len(values)), i in space.angle_indices), i] = np.nan
+        return replace(trial, states=states)
+
     def normalised(self, units: Units, given: Units) -> Self:
-        return replace(self, readings=units.normalised(self.readings), disturbances=given.normalised(self.disturbances))
+        return replace(
+            self,
+            readings=units.normalised(self.readings),
+            disturbances=given.normalised(self.disturbances),
+        )
 
     def only(self, kept: np.ndarray) -> Self:
         first = self.first | ~np.roll(kept, 1)
-        tables = {name: table[..., kept] for name, table in vars(replace(self, first=first)).items() if name not in ("problem", "played")}
+        tables = {
+            name: table[..., kept]
+            for name, table in vars(replace(self, first=first)).items()
+            if name not in ("problem", "played")
+        }
         return replace(self, **tables)
 
     def __len__(self) -> int:
@@ -74,6 +105,15 @@ class Recording:
     def actions(self) -> np.ndarray:
         """Normalised. That of a segment's last step is unused."""
         return self.played[:, self.places]
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        return np.vstack([self.disturbances, self.actions])
+
+    @cached_property
+    def angles(self) -> np.ndarray:
+        """Which readings are angles."""
+        return np.isin(self.problem.moved, self.problem.state.angles)
 
     def driven(self, actuator: Actuator) -> tuple[np.ndarray, np.ndarray]:
         """The actuator's state before each step, and its drive."""
@@ -103,13 +143,24 @@ class Recording:
     def stops(self) -> np.ndarray:
         """(2, readings, 1): a reading's least and greatest value, where it seems to be held there."""
         stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(self.path), 1))
-        for row, (path, tolerance) in enumerate(zip(self.path, self._tolerances[:, 0], strict=True)):
+        for row, (path, tolerance) in enumerate(
+            zip(self.path, self._tolerances[:, 0], strict=True)
+        ):
             for side, sign in enumerate((-1, 1)):
                 near = sign * path > (sign * path).max() - 2 * tolerance
-                dwelling = near & np.roll(near, -1) & np.roll(near, -2) & ~self.last & ~np.roll(self.last, -1)
+                dwelling = (
+                    near
+                    & np.roll(near, -1)
+                    & np.roll(near, -2)
+                    & ~self.last
+                    & ~np.roll(self.last, -1)
+                )
                 arrivals = dwelling & ~np.roll(near, 1) & ~self.first
                 abrupt = (self.earlier(np.abs(self.moves[row]), 2)[arrivals] > 3 * tolerance).any()
-                held = dwelling.sum() > (3 if abrupt else 8) and self.actions[:, dwelling].std(axis=1).max() > 0.1
+                held = (
+                    dwelling.sum() > (3 if abrupt else 8)
+                    and self.actions[:, dwelling].std(axis=1).max() > 0.1
+                )
                 if held and np.ptp(path) > 10 * tolerance:
                     stops[side, row] = np.median(path[dwelling])
         return stops
@@ -129,7 +180,9 @@ class Recording:
     def _tolerances(self) -> np.ndarray:
         """About three sds of each reading's noise."""
         rough = np.abs(np.diff(self.path, min(3, len(self) - 1), axis=1))
-        return 2 * np.quantile(rough, 0.3, axis=1, keepdims=True) + 1e-9 * np.ptp(self.path, axis=1, keepdims=True)
+        return 2 * np.quantile(rough, 0.3, axis=1, keepdims=True) + 1e-9 * np.ptp(
+            self.path, axis=1, keepdims=True
+        )
 
     def earlier(self, table: np.ndarray, steps: int) -> np.ndarray:
         """What `table` held so many steps before, or else at the segment's start."""
@@ -183,7 +236,9 @@ def find_wild(values: np.ndarray, trials: np.ndarray, angle: bool) -> np.ndarray
     offsets = wrap(values[near] - values) if angle else values[near] - values
     far = np.abs(np.median(offsets, axis=0))
     spread = np.sort(np.abs(offsets - np.median(offsets, axis=0)), axis=0)[3]
-    spikes = far > np.maximum(8 * np.maximum(spread, usual), 0.1 * min(high - low, np.pi if angle else np.inf))
+    spikes = far > np.maximum(
+        8 * np.maximum(spread, usual), 0.1 * min(high - low, np.pi if angle else np.inf)
+    )
     wild[known] = marks | (spikes & (usual > 0 or high > low))
     return wild
 

@@ -28,12 +28,17 @@ def many_step(estimator: Estimator, most: int, lowerings: int = 5) -> Estimator:
     are far from independent, and count for less accordingly.
     """
     fitted = estimator.copy()
-    fitted.jumps, fitted.outliers = np.ones_like(fitted.jumps), np.where(fitted.wild, fitted.outliers, 1)
+    fitted.jumps, fitted.outliers = (
+        np.ones_like(fitted.jumps),
+        np.where(fitted.wild, fitted.outliers, 1),
+    )
     refresh(fitted)
 
     def iterate(lowering: float = 1, candidates: np.ndarray | None = None) -> float:
         process = np.maximum(fitted.noise.process / lowering, 1e-14)
-        fitted.noise = replace(fitted.noise, process=process, sensor=fitted.misfit + fitted.noise.least)
+        fitted.noise = replace(
+            fitted.noise, process=process, sensor=fitted.misfit + fitted.noise.least
+        )
         fitted.temper = max(fitted.correlation_time**-0.85, min(200 / len(fitted.data), 0.05))
         fitted.iterate(candidates, noise=False)
         return np.log(fitted.misfit).mean()

@@ -8,7 +8,9 @@ def inverse(precision: np.ndarray) -> np.ndarray:
     """Of a positive definite matrix, however badly it is scaled."""
     scale = precision.diagonal() ** -0.5
     unit = np.eye(len(scale))
-    factor = cho_factor(precision * scale * scale[:, None] + 1e-13 * len(scale) * unit, check_finite=False)
+    factor = cho_factor(
+        precision * scale * scale[:, None] + 1e-13 * len(scale) * unit, check_finite=False
+    )
     return cho_solve(factor, unit, check_finite=False) * scale * scale[:, None]
 
 
@@ -27,8 +29,17 @@ def select(
     """
     size, chosen, units = len(target), chosen.copy(), precision.diagonal() ** -0.5
     # With a unit diagonal, and a little more, rounding cannot make a pivot vanish.
-    table = np.block([[precision * units * units[:, None] + 1e-11 * np.eye(size), (target * units)[:, None]], [target * units, 0]])
-    least, inside, outside = units**2 + 5e-12, np.flatnonzero(chosen), np.flatnonzero(~np.append(chosen, False))
+    table = np.block(
+        [
+            [precision * units * units[:, None] + 1e-11 * np.eye(size), (target * units)[:, None]],
+            [target * units, 0],
+        ]
+    )
+    least, inside, outside = (
+        units**2 + 5e-12,
+        np.flatnonzero(chosen),
+        np.flatnonzero(~np.append(chosen, False)),
+    )
     # The sweep operator (Goodnight, 1979) keeps each one's gain at hand.
     covariance = inverse(table[np.ix_(inside, inside)])
     solved = covariance @ table[np.ix_(inside, outside)]
@@ -39,7 +50,11 @@ def select(
     def worth(pivots: np.ndarray, pulls: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """What the log evidence gains by having each one."""
         pivots = np.where(inside, np.clip(-pivots, 1, 1 / least), np.maximum(pivots, least))
-        gains = (pulls**2 / pivots + np.where(inside, 1, -1) * np.log(pivots)) / 2 + np.log(units) - penalties
+        gains = (
+            (pulls**2 / pivots + np.where(inside, 1, -1) * np.log(pivots)) / 2
+            + np.log(units)
+            - penalties
+        )
         return np.where(positive & (pulls < 0), -1e9, np.where(penalties > 0, gains, np.inf))
 
     for _ in range(min(size, 40)):
@@ -49,7 +64,9 @@ def select(
         if gains[flips[0]] <= 1e-3:
             out = np.flatnonzero(chosen & (penalties > 0))
             shares = table[out, :-1] / pivots[out, None]
-            swaps = worth(pivots - shares * table[out, :-1], pulls - shares * pulls[out, None], chosen & False)
+            swaps = worth(
+                pivots - shares * table[out, :-1], pulls - shares * pulls[out, None], chosen & False
+            )
             swaps = np.where(chosen, -np.inf, swaps) + gains[out, None]
             if not len(out) or swaps.max() <= 0.1:
                 break

@@ -36,7 +36,11 @@ def sensitivities(
         places = places[chosen[places]]
         if name == "actuator":
             for place in places:
-                nudged = replace(current.actuator, values=current.actuator.values + NUDGE * (np.arange(len(current.actuator.values)) == place)[:, None])
+                nudged = replace(
+                    current.actuator,
+                    values=current.actuator.values
+                    + NUDGE * (np.arange(len(current.actuator.values)) == place)[:, None],
+                )
                 change = data.driven(nudged)[1] - drive
                 columns.append(apply(by_input[:, plant.disturbances :], change)[None] / NUDGE)
         elif name == "leads" and plant.mechanics:
@@ -52,7 +56,9 @@ def sensitivities(
         elif name == "terms":
             weights = wanted.residual.weights
             terms = wanted.residual.terms(features, drive, known, weights.used)
-            columns.append(forced[weights.rows] * terms[np.searchsorted(weights.used, weights.columns), None])
+            columns.append(
+                forced[weights.rows] * terms[np.searchsorted(weights.used, weights.columns), None]
+            )
         elif name.startswith("kernel"):
             gp = plant.residual.gps[int(name.split()[1])]
             forcing = gp(features)
@@ -61,12 +67,18 @@ def sensitivities(
                 columns.append(apply(by_forcing, change)[None] / NUDGE)
         elif name.startswith("gp"):
             gp = wanted.residual.gps[int(name.split()[1])]
-            columns.append(forced[gp.weights.rows] * gp.functions(features)[gp.weights.columns, None])
+            columns.append(
+                forced[gp.weights.rows] * gp.functions(features)[gp.weights.columns, None]
+            )
     return np.concatenate(columns)
 
 
 def _forces(
-    current: Mechanics, wanted: Mechanics, path: np.ndarray, following: np.ndarray, drive: np.ndarray
+    current: Mechanics,
+    wanted: Mechanics,
+    path: np.ndarray,
+    following: np.ndarray,
+    drive: np.ndarray,
 ) -> np.ndarray:
     """The mean over a step of each weight's force, from the two nodes of Gauss's rule."""
     (q0, v0), (q1, v1) = current.coordinates(path), current.coordinates(following)
@@ -80,5 +92,7 @@ def _forces(
     q0, v0, q1, v1, mean, slope = (x[:, None] for x in (q0, v0, q1, v1, mean, slope))
     square, cube = 3 * (q1 - q0) - 2 * v0 - v1, v0 + v1 - 2 * (q1 - q0)
     q, v = q0 + t * (v0 + t * (square + t * cube)), v0 + t * (2 * square + 3 * t * cube)
-    forces = wanted.regressors(both(q), both(v), both(mean + slope * (t - 0.5)), both(2 * square + 6 * t * cube))
+    forces = wanted.regressors(
+        both(q), both(v), both(mean + slope * (t - 0.5)), both(2 * square + 6 * t * cube)
+    )
     return forces.reshape(*forces.shape[:2], 2, path.shape[1]).mean(axis=2)

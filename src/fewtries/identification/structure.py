@@ -21,8 +21,9 @@ from fewtries.identification.survey import Joint
 from fewtries.identification.validation import Validation
 from fewtries.models.actuator import Actuator
 import os, time
+
 DEBUG = os.environ.get("DEBUG")
-T0=[0]
+T0 = [0]
 
 MOST_HIDDEN = 4
 
@@ -38,13 +39,25 @@ class Candidate:
     origin: "Candidate | None"  # for one that was fitted on many-step errors: where it began
 
     @classmethod
-    def of(cls, estimator: Estimator, parent: "Candidate | None" = None, free_running: bool = False) -> Self:
-        handicap = parent.handicap + 0.07 if parent else 0.0 if estimator.parts.plant.mechanics else 0.2
+    def of(
+        cls, estimator: Estimator, parent: "Candidate | None" = None, free_running: bool = False
+    ) -> Self:
+        handicap = (
+            parent.handicap + 0.07 if parent else 0.0 if estimator.parts.plant.mechanics else 0.2
+        )
         origin = (parent.origin or parent) if parent and free_running else None
-        made = cls(estimator, Validation.of(estimator, longest=max(256, len(estimator.data) // 8)), handicap, origin)
+        made = cls(
+            estimator,
+            Validation.of(estimator, longest=max(256, len(estimator.data) // 8)),
+            handicap,
+            origin,
+        )
         if DEBUG:
-            e=estimator; m=e.parts.plant.mechanics
-            print(f"   {'oe' if free_running else 'ml'} t {time.process_time()-T0[0]:.2f} ev {e.evidence:.0f} k {e.active.sum()} n {e.parts.plant.size} j {len(m.speeds) if m else 0} gp {len(e.parts.plant.residual.gps)} score {made.score:.2f} {made.validation.octaves.mean(1).round(1)} act {e.parts.actuator.values[:4,0].round(2)} jumps {(e.jumps>2).sum()} {(e.outliers>2).sum()} unexpl {e.unexplained:.3f} content {made.validation.content}")
+            e = estimator
+            m = e.parts.plant.mechanics
+            print(
+                f"   {'oe' if free_running else 'ml'} t {time.process_time() - T0[0]:.2f} ev {e.evidence:.0f} k {e.active.sum()} n {e.parts.plant.size} j {len(m.speeds) if m else 0} gp {len(e.parts.plant.residual.gps)} score {made.score:.2f} {made.validation.octaves.mean(1).round(1)} act {e.parts.actuator.values[:4, 0].round(2)} jumps {(e.jumps > 2).sum()} {(e.outliers > 2).sum()} unexpl {e.unexplained:.3f} content {made.validation.content}"
+            )
         return made
 
     @property
@@ -68,33 +81,51 @@ class Candidate:
 
 def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -> list[Candidate]:
     """The work grows more slowly than the recording: structures are compared on a part of it."""
-    T0[0]=time.process_time()
+    T0[0] = time.process_time()
     data = whole.sample(int(max(1000, 50 * len(whole) ** 0.4)))
     actuator, lines = _actuator(data), []
     for joints, linked in _skeletons(data, pairs, actuator):
         leader = max((line[-1] for line in lines), key=lambda c: c.evidence, default=None)
         if joints and leader and leader.estimator.unexplained < EXPLAINED:
             continue
-        estimator = settle(blank(data, actuator, joints, linked, knowledge), FIRST, 8 if joints or not leader else 4)
+        estimator = settle(
+            blank(data, actuator, joints, linked, knowledge),
+            FIRST,
+            8 if joints or not leader else 4,
+        )
         if all(estimator.evidence / data.readings.size > line[0].evidence - 0.7 for line in lines):
             lines.append(_with_polynomial(Candidate.of(settle(estimator, FINE, 12))))
     lines.sort(key=lambda line: -line[-1].evidence)
-    bases, field, leader = [line[0] for line in lines], [c for line in lines for c in line], lines[0][-1]
-    for line in lines:
+    bases, field, leader = (
+        [line[0] for line in lines],
+        [c for line in lines for c in line],
+        lines[0][-1],
+    )
+    for line in lines if knowledge.thorough else ():
         mechanical = bool(line[0].estimator.parts.plant.mechanics)
-        if line is not lines[0] and (mechanical or (leader.evidence - line[-1].evidence > 0.15 and line[-1].score > leader.score + 0.3)):
+        if line is not lines[0] and (
+            mechanical
+            or (leader.evidence - line[-1].evidence > 0.15 and line[-1].score > leader.score + 0.3)
+        ):
             continue
         family = [line, *map(_with_polynomial, _lineage(line))]
         for member in family:
             field += member
-            if member[-1].evidence > max(m[-1].evidence for m in family) - 0.15 or member is family[-1]:
+            if (
+                member[-1].evidence > max(m[-1].evidence for m in family) - 0.15
+                or member is family[-1]
+            ):
                 field += _refinements(member[-1], min(c.score for c in field), knowledge)
     field = list(dict.fromkeys(field))
     # Errors that still grow at the longest horizon call for longer stretches.
     if len(whole) > 2 * len(data) and min(field, key=lambda c: c.far_score).validation.growth > 1:
         field = _on_more_data(bases, whole.sample(25_000, windows=4))
     if (far := min(field, key=lambda c: c.far_score)).origin:
-        field.append(replace(Candidate.of(tracking(far.estimator, far.origin.estimator)), handicap=far.handicap))
+        field.append(
+            replace(
+                Candidate.of(tracking(far.estimator, far.origin.estimator)), handicap=far.handicap
+            )
+        )
     return field
 
 
@@ -118,10 +149,20 @@ def _lineage(line: list[Candidate]) -> Iterator[Candidate]:
         estimator = last.estimator
         if last.content or not (rows := parents(estimator)) or size < 5 * estimator.active.sum():
             return
-        options = [(rows[0], 0.2)] if mechanical else [(row, rate) for row in rows[:2] for rate in (0.05, 0.4)]
-        grown = max((settle(with_hidden(estimator, *option), FINE, 4) for option in options), key=lambda e: e.evidence)
+        options = (
+            [(rows[0], 0.2)]
+            if mechanical
+            else [(row, rate) for row in rows[:2] for rate in (0.05, 0.4)]
+        )
+        grown = max(
+            (settle(with_hidden(estimator, *option), FINE, 4) for option in options),
+            key=lambda e: e.evidence,
+        )
         spare = not mechanical and count < 2 and size > 10 * grown.active.sum()
-        if settle(grown, FINE, 10).evidence < estimator.evidence + 5 + 0.02 * size * mechanical and not spare:
+        if (
+            settle(grown, FINE, 10).evidence < estimator.evidence + 5 + 0.02 * size * mechanical
+            and not spare
+        ):
             return
         yield (last := Candidate.of(grown, last))
 
@@ -133,17 +174,28 @@ def _refinements(plain: Candidate, best: float, knowledge: Knowledge) -> list[Ca
     would help.
     """
     estimator = plain.estimator
-    if plain.content or plain.score > best + 3.5 or (estimator.unexplained < EXPLAINED and plain.validation.growth > 0.7):
+    if (
+        plain.content
+        or plain.score > best + 3.5
+        or (estimator.unexplained < EXPLAINED and plain.validation.growth > 0.7)
+    ):
         return []
     free = Candidate.of(many_step(estimator, 13), plain, free_running=True)
     rows = estimator.parts.plant.size - len(estimator.parts.plant.joints)
-    if not knowledge.kernel or estimator.data.readings.size < 3.5 * (estimator.active.sum() + rows * knowledge.inducing):
+    if not knowledge.kernel or estimator.data.readings.size < 3.5 * (
+        estimator.active.sum() + rows * knowledge.inducing
+    ):
         return [free]
     if free.far_score > plain.far_score + 0.4:
         return [free, Candidate.of(settle(with_gp(estimator, knowledge), NONLINEAR, 10), plain)]
     if estimator.unexplained < EXPLAINED and free.content:
         return [free]
-    return [free, Candidate.of(many_step(with_gp(free.estimator, knowledge), 19, lowerings=0), free, free_running=True)]
+    return [
+        free,
+        Candidate.of(
+            many_step(with_gp(free.estimator, knowledge), 19, lowerings=0), free, free_running=True
+        ),
+    ]
 
 
 def _on_more_data(bases: list[Candidate], data: Recording) -> list[Candidate]:
@@ -165,7 +217,9 @@ def _actuator(data: Recording) -> Actuator:
     return actuator
 
 
-def _skeletons(data: Recording, pairs: Sequence[Joint], actuator: Actuator) -> list[tuple[list[Joint], bool]]:
+def _skeletons(
+    data: Recording, pairs: Sequence[Joint], actuator: Actuator
+) -> list[tuple[list[Joint], bool]]:
     """The choices of joints that are worth a fit, the likeliest first, and whether a Lagrangian
     links them. The last has no joints."""
     problem, paired = data.problem, [row for j in pairs for row in (j.position, j.speed)]
@@ -174,8 +228,21 @@ def _skeletons(data: Recording, pairs: Sequence[Joint], actuator: Actuator) -> l
     else:
         gains = survey.coasting(data, data.driven(actuator)[1][: len(actuator.zero)])
         rows = [row for row in range(len(gains)) if row not in paired]
-        unseen = [[]] * bool(pairs) + [[row for row in rows if gains[row] > least] for least in (4, 1.3)]
-    choices = [[*pairs, *[Joint(row, None) for row in rows]] for rows in dict.fromkeys(map(tuple, unseen))]
+        unseen = [[]] * bool(pairs) + [
+            [row for row in rows if gains[row] > least] for least in (4, 1.3)
+        ]
+    choices = [
+        [*pairs, *[Joint(row, None) for row in rows]] for rows in dict.fromkeys(map(tuple, unseen))
+    ]
     angles = survey.angles_of(data)
-    found = [(joints, True) for joints in choices if len(joints) <= MOST_LINKS and (len(joints) > 1 or any(j.position in angles for j in joints))]
-    return [*found, *[(joints, False) for joints in choices if joints], *([] if problem.positions else [([], False)])]
+    found = [
+        (joints, True)
+        for joints in choices
+        if len(joints) <= MOST_LINKS
+        and (len(joints) > 1 or any(j.position in angles for j in joints))
+    ]
+    return [
+        *found,
+        *[(joints, False) for joints in choices if joints],
+        *([] if problem.positions else [([], False)]),
+    ]

@@ -28,11 +28,17 @@ def unexplained(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
     errors = targets - ridge(terms, targets) @ terms
     limits = 3 * np.quantile(np.abs(errors), 0.9, axis=1, keepdims=True)
     freedom = max(terms.shape[1] - len(terms), 1)
-    return np.log(np.sum(np.clip(errors, -limits, limits) ** 2, axis=1) / freedom + 1e-10 * targets.var(axis=1) + 1e-300)
+    return np.log(
+        np.sum(np.clip(errors, -limits, limits) ** 2, axis=1) / freedom
+        + 1e-10 * targets.var(axis=1)
+        + 1e-300
+    )
 
 
 def angles_of(data: Recording) -> tuple[int, ...]:
-    return tuple(i for i, name in enumerate(data.problem.moved) if name in data.problem.state.angles)
+    return tuple(
+        i for i, name in enumerate(data.problem.moved) if name in data.problem.state.angles
+    )
 
 
 def present(data: Recording) -> np.ndarray:
@@ -46,12 +52,16 @@ def measured_joints(data: Recording) -> list[Joint]:
     problem, steps = data.problem, ~data.last
     names, moves = problem.moved, data.moves[:, steps]
     speeds = (data.path + data.moves / 2)[:, steps]
-    told = {names.index(q): names.index(v) for q, v in problem.state.rates.items() if {q, v} <= {*names}}
+    told = {
+        names.index(q): names.index(v) for q, v in problem.state.rates.items() if {q, v} <= {*names}
+    }
     products, sizes = moves @ speeds.T, np.sum(speeds**2, axis=1) + 1e-300
     likeness = products**2 / sizes / (np.sum(moves**2, axis=1)[:, None] + 1e-300)
     likeness[:, list(angles_of(data))] = 0
     taken = {*told, *told.values(), *[names.index(name) for name in problem.positions or ()]}
-    for q, v in zip(*np.unravel_index(np.argsort(-likeness, axis=None), likeness.shape), strict=True):
+    for q, v in zip(
+        *np.unravel_index(np.argsort(-likeness, axis=None), likeness.shape), strict=True
+    ):
         if likeness[q, v] > 0.9 and q != v and not {q, v} & taken and steps.sum() >= 20:
             told[q], taken = v, taken | {q, v}
     joints = []
@@ -74,12 +84,29 @@ def find_delay(data: Recording) -> int:
     misfits = []
     for delay in range(longest + 1):
         drive = (taps[delay] + taps[delay + 1]) / 2
-        options = [[now], [taps[delay]], past[:1], [taps[delay + 1]], past[1:], [now[1:] * a for a in drive], [now[1:] * a for a in past[0] ** 2]]
+        options = [
+            [now],
+            [taps[delay]],
+            past[:1],
+            [taps[delay + 1]],
+            past[1:],
+            [now[1:] * a for a in drive],
+            [now[1:] * a for a in past[0] ** 2],
+        ]
         counts = np.cumsum([sum(map(len, option)) for option in options])
-        terms = np.vstack([t for option, n in zip(options, counts, strict=True) if 3 * n < steps.sum() or n <= counts[1] for t in option])
+        terms = np.vstack(
+            [
+                t
+                for option, n in zip(options, counts, strict=True)
+                if 3 * n < steps.sum() or n <= counts[1]
+                for t in option
+            ]
+        )
         misfits.append(unexplained(terms[:, steps], data.moves[:, steps]).sum())
     # Under feedback that repeats itself, some long delay may fit by chance.
-    return int(np.argmin(np.array(misfits) + (0.02 + 3 / max(steps.sum(), 1)) * np.arange(longest + 1)))
+    return int(
+        np.argmin(np.array(misfits) + (0.02 + 3 / max(steps.sum(), 1)) * np.arange(longest + 1))
+    )
 
 
 def coasting(data: Recording, drive: np.ndarray) -> np.ndarray:
@@ -90,6 +117,9 @@ def coasting(data: Recording, drive: np.ndarray) -> np.ndarray:
         return np.ones(len(data.moves))
     past = np.stack([data.earlier(data.moves, k)[:, steps] for k in (1, 2)], axis=1)
     moves = data.moves[:, None, steps]
-    return np.exp([unexplained(terms, y)[0] - unexplained(np.vstack([terms, x]), y)[0] for x, y in zip(past, moves, strict=True)])
-
-
+    return np.exp(
+        [
+            unexplained(terms, y)[0] - unexplained(np.vstack([terms, x]), y)[0]
+            for x, y in zip(past, moves, strict=True)
+        ]
+    )

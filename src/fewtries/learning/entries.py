@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from math import isnan, nan
 from typing import Any, Self
 
@@ -15,12 +16,12 @@ from fewtries.learning.records import (
     Arrays,
     forecast_of,
     named_arrays,
-    policy_arrays,
     policy_of,
+    storable,
     trial_arrays,
     trial_of,
 )
-from fewtries.policies import Policy
+from fewtries.policies import Law
 from fewtries.search import Forecast
 
 REVISION = 2
@@ -65,25 +66,48 @@ class Solution:
     One that was taken over from another run has no trials: it is only where a search begins.
     """
 
-    policy: Policy
+    policy: Law
     trials: tuple[int, ...]
     forecast: Forecast
     trace: np.ndarray  # of the search
+    words: str = ""  # on how it was made
+    careful: tuple[Law, Forecast] | None = None  # what is tried in its place, as it is too risky
+    max_risk: float = 1.0  # that the search allowed
+
+    @cached_property
+    def digest(self) -> str:
+        arrays = named_arrays("policy", self.policy) if storable(self.policy) else {}
+        return sha256(
+            b"".join(np.asarray(array).tobytes() for array in arrays.values())
+        ).hexdigest()
 
     def arrays(self, origin: Origin) -> dict[str, Any]:
-        return {
+        arrays = {
             "trials": np.array(self.trials, int),
             "trace": self.trace,
-            **policy_arrays(self.policy),
+            "words": self.words,
+            "max_risk": self.max_risk,
+            **named_arrays("policy", self.policy),
             **named_arrays("forecast", self.forecast),
             "origin": json.dumps(vars(origin)),
         }
+        if self.careful:
+            arrays |= named_arrays("careful", self.careful[0]) | named_arrays(
+                "careful_forecast", self.careful[1]
+            )
+        return arrays
 
     @classmethod
     def of(cls, arrays: Arrays) -> tuple[Self, Origin | None]:
         """With its origin, if the file states that."""
         trials, trace = tuple(arrays["trials"].tolist()), arrays.get("trace", np.zeros(0))
-        solution = cls(policy_of(arrays), trials, forecast_of(arrays), trace)
+        careful = (
+            (policy_of("careful", arrays), forecast_of(arrays, "careful_forecast"))
+            if "careful.kind" in arrays
+            else None
+        )
+        more = str(arrays.get("words", "")), careful, float(arrays.get("max_risk", 1))
+        solution = cls(policy_of("policy", arrays), trials, forecast_of(arrays), trace, *more)
         if "origin" not in arrays:
             return solution, None
         origin = json.loads(str(arrays["origin"]))

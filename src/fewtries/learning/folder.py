@@ -87,7 +87,9 @@ class Folder:
         self._write(_name(kind, number), content.getvalue())
 
     def save_manifest(self, manifest: Mapping[str, Any]) -> None:
-        text = json.dumps({"format": FORMAT, "version": VERSION, **manifest}, indent=2)
+        text = json.dumps(
+            {"format": FORMAT, "version": VERSION, **manifest} | {"version": VERSION}, indent=2
+        )
         self._write(MANIFEST, text.encode())
 
     def _write(self, name: str, content: bytes) -> None:

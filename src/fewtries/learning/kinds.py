@@ -1,83 +1,120 @@
-"""All that the loop does differently for the two kinds of problem: stepwise, and one-shot."""
+"""All that the loop does differently for the default search, the baselines, and one-shot problems."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fewtries.core import Encoder, InputError, Memory, Problem, Trial, complete, numbers
 from fewtries.costs import locate, step_costs
-from fewtries.dynamics import (
-    Dynamics,
-    Launch,
-    Shots,
-    Transitions,
-    find_mechanics,
-    find_structure,
-    fit_dynamics,
-)
+from fewtries.dynamics import Launch, Shots, Transitions, fit_dynamics
+from fewtries.dynamics.adapter import OneStep
 from fewtries.dynamics.arcs import arc_of
+from fewtries.identification import Fit, Knowledge, Member, Recording
 from fewtries.learning.recipes import Recipe, numerics
-from fewtries.policies import NETWORKS, Controller, Policy
-from fewtries.search import Brief, Objective, ShotBrief, StepBrief
+from fewtries.planning import Found, Setting, Tried, search
+from fewtries.policies import Controller, Law, Policy
+from fewtries.search import SEARCHES, Brief, Objective, ShotBrief, StepBrief
 from fewtries.trees import check_traceable
 
 EXAMPLES = 2048
 """How many of the visited states give a new policy its scales and its centres."""
 
 
-class Kind(ABC):
-    brief_type: Callable[..., Brief]
+@dataclass(frozen=True)
+class Experience:
+    """What a search has to go on, beside the model."""
 
+    trials: Sequence[Trial]
+    worst: float  # the greatest cost of a step
+    tried: Sequence[Tried]  # the policies that ran on the system, newest first
+    last: (
+        Law | Controller | None
+    )  # what the last search chose, or a user's controller to begin from
+    max_risk: float
+
+
+class Kind(ABC):
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
         self.problem, self.recipe, self.cost = problem, recipe, locate(problem)
         recipe.check(problem)
 
-    @abstractmethod
     def costs(self, trial: Trial) -> np.ndarray:
         """The costs whose mean is the trial's. NaN where one is not known."""
+        return step_costs(self.cost, Recording.without_wild(self.problem, trial))
 
-    @abstractmethod
     def teaches(self, trial: Trial) -> bool:
         """Whether a model can learn anything from the trial."""
+        return self.left_out(trial) < len(trial) or len(Recording.of(self.problem, [trial])) > 8
 
-    @abstractmethod
     def left_out(self, trial: Trial) -> int:
-        """How many steps a missing reading keeps from the model."""
+        """How many steps lack a reading."""
+        return len(trial) - len(Transitions.of(self.problem, [trial]))
 
     @abstractmethod
-    def fit(self, trials: Sequence[Trial], plain: bool = False) -> Any:
-        """The model. A `plain` one has GPs alone."""
+    def fit(self, trials: Sequence[Trial]) -> Any:
+        """A `Fit`, or for one shot the `Shots`."""
 
     @abstractmethod
-    def memory(self, model: Any) -> Memory:
-        """What a controller must remember."""
+    def search(self, model: Any, experience: Experience, rng: np.random.Generator) -> Found: ...
+
+
+class Stepwise(Kind):
+    def fit(self, trials: Sequence[Trial]) -> Fit:
+        with numerics():
+            return Fit.of(self.problem, trials, self.recipe.knowledge(self.problem))
+
+    def search(self, model: Fit, experience: Experience, rng: np.random.Generator) -> Found:
+        setting = Setting(
+            self.problem, model, self.cost, experience.worst, rng, experience.max_risk
+        )
+        return search(setting, experience.tried, experience.last, self.recipe.maker())
+
+
+class Particles(Kind):
+    """The searches that descend on a network."""
+
+    brief_type: Callable[..., Brief]
 
     @abstractmethod
-    def examples(self, model: Any, trials: Sequence[Trial], rng: np.random.Generator) -> np.ndarray:
+    def parts(self, model: Any) -> tuple[Any, Memory]:
+        """What the particles run on, and what a controller must remember."""
+
+    @abstractmethod
+    def examples(
+        self, memory: Memory, trials: Sequence[Trial], rng: np.random.Generator
+    ) -> np.ndarray:
         """What a policy may come to see, as columns."""
 
-    def brief(
-        self,
-        trials: Sequence[Trial],
-        model: Any,
-        worst: float,
-        start: Policy | Controller | None,
-        rng: np.random.Generator,
-    ) -> Brief:
-        """What a search needs. `start` is an earlier policy, or a user's controller."""
-        problem, recipe, memory = self.problem, self.recipe, self.memory(model)
-        seen = self.examples(model, trials, rng)
+    def search(self, model: Any, experience: Experience, rng: np.random.Generator) -> Found:
+        brief, name = (
+            self.brief(model, experience, rng),
+            self.recipe.search.replace("default", "race"),
+        )
+        policy, forecast = SEARCHES[name](brief)
+        return Found(
+            policy,
+            forecast,
+            f"The policy is a network, from the search {name!r}.",
+            trace=brief.trace,
+        )
+
+    def brief(self, model: Any, experience: Experience, rng: np.random.Generator) -> Brief:
+        problem, recipe, (dynamics, memory), start = (
+            self.problem,
+            self.recipe,
+            self.parts(model),
+            experience.last,
+        )
+        seen = self.examples(memory, experience.trials, rng)
         angles = [i for i, name in enumerate(problem.seen) if name in problem.state.angles]
         encoder = Encoder.fit(seen, tuple(angles))
         features, squash = encoder(seen), "sine" if recipe.search == "moments" else "tanh"
 
         def newcomer() -> Policy:
-            network: Any = NETWORKS[recipe.policy]
-            network = network.random(rng, features, len(problem.action), recipe.units)
+            network: Any = recipe.network(rng, features, len(problem.action))
             if recipe.centres:
                 centres = numbers(recipe.centres(rng, recipe.units), "centres").T
                 if centres.shape != (len(seen), recipe.units):
@@ -86,55 +123,82 @@ class Kind(ABC):
             return Policy(encoder, network, memory, squash)
 
         if isinstance(start, Controller):
-            near = self._near(seen[:, :512], encoder, rng)
+            # A goal outside its range would be refused.
+            near = seen[:, :512] + (not problem.shot) * encoder.scale * rng.normal(
+                0, 0.3, seen[:, :512].shape
+            )
             actions = [start.reset() or start(state) for state in near[: len(problem.seen)].T]
             start = newcomer().imitating(near, problem.action.normalise(np.transpose(actions)))
-        usable = [start] if start and start.resembles(newcomer()) else []
+        usable = [start] if isinstance(start, Policy) and start.resembles(newcomer()) else []
         incumbents = [replace(policy, memory=memory) for policy in usable]
-        objective = Objective.of(problem, self.cost, worst, encoder.scale)
-        dtype = np.dtype(recipe.precision)
-        last = start if start and start.memory.resembles(memory) else None
-        plain = partial(self.fit, trials, plain=True) if getattr(model, "mechanics", None) else None
-        given = problem, trials, model, objective, incumbents, newcomer, rng, dtype
-        return self.brief_type(*given, last, recipe.policy == "rbf", plain)
+        objective = Objective.of(problem, self.cost, experience.worst, encoder.scale)
+        return self.brief_type(
+            problem,
+            experience.trials,
+            dynamics,
+            objective,
+            incumbents,
+            newcomer,
+            rng,
+            np.dtype(recipe.precision),
+        )
 
-    def _near(self, seen: np.ndarray, encoder: Encoder, rng: np.random.Generator) -> np.ndarray:
-        return seen + encoder.scale * rng.normal(0, 0.3, seen.shape)
 
+class Baseline(Particles):
+    """On the published model: a GP for each state's change in one step."""
 
-class Stepwise(Kind):
     brief_type = StepBrief
-
-    def costs(self, trial: Trial) -> np.ndarray:
-        return step_costs(self.cost, trial)
 
     def teaches(self, trial: Trial) -> bool:
         problem = self.problem
         given = problem.state.indices(problem.positions or ()), problem.delay or 0
         return bool(Transitions.of(problem, [trial], *given))
 
-    def left_out(self, trial: Trial) -> int:
-        return len(trial) - len(Transitions.of(self.problem, [trial]))
-
-    def fit(self, trials: Sequence[Trial], plain: bool = False) -> Dynamics:
-        problem, recipe = self.problem, self.recipe
+    def fit(self, trials: Sequence[Trial]) -> Fit:
+        """The default model says which speeds are hidden, and how late actions arrive."""
+        problem, recipe, moved = (
+            self.problem,
+            self.recipe,
+            self.problem.state.indices(self.problem.moved),
+        )
+        trials = [Recording.without_wild(problem, trial) for trial in trials]
         with numerics():
-            structure = ((), 0) if recipe.search == "moments" else find_structure(problem, trials)
-            data = Transitions.of(problem, trials, *structure)
-            memory = Memory.of(problem, *structure)
-            parts = recipe.kernel, recipe.inducing, recipe.inputs, recipe.physics(problem)
-            free = recipe.search == "race" and not (plain or recipe.inputs or parts[-1])
-            mechanics = find_mechanics(problem, data) if free else None
-            return fit_dynamics(problem, data, memory, *parts, mechanics)
+            survey = Fit.of(
+                problem, trials, Knowledge(kernel=None, polynomial=False, thorough=False)
+            )
+            found = tuple(moved[row] for row in survey.model.unseen), round(survey.model.delay)
+            told = problem.state.indices(problem.positions or ()), problem.delay or 0
+            structure = (
+                found
+                if recipe.search != "moments" and Transitions.of(problem, trials, *found)
+                else told
+            )
+            parts = recipe.kernel, recipe.inducing or 64, recipe.inputs, recipe.physics(problem)
+            dynamics = fit_dynamics(
+                problem,
+                Transitions.of(problem, trials, *structure),
+                Memory.of(problem, *structure),
+                *parts,
+            )
+        rows = [*moved, *range(len(problem.state), len(dynamics.drift))]
+        return replace(
+            survey, members=[Member(OneStep(dynamics, rows, survey.model.units))], changed=0
+        )
 
-    def memory(self, model: Dynamics) -> Memory:
-        return model.memory
+    def parts(self, model: Fit) -> tuple[Any, Memory]:
+        assert isinstance(model.model, OneStep)
+        return model.model.dynamics, model.model.dynamics.memory
 
     def examples(
-        self, model: Dynamics, trials: Sequence[Trial], rng: np.random.Generator
+        self, memory: Memory, trials: Sequence[Trial], rng: np.random.Generator
     ) -> np.ndarray:
-        problem, memory = self.problem, model.memory
-        data = Transitions.of(problem, trials, memory.positions, memory.delay)
+        problem = self.problem
+        data = Transitions.of(
+            problem,
+            [Recording.without_wild(problem, trial) for trial in trials],
+            memory.positions,
+            memory.delay,
+        )
         queue = [rng.choice(data.efforts, EXAMPLES, axis=1) for _ in range(memory.delay)]
         seen = np.vstack([rng.choice(data.visited, EXAMPLES, axis=1), *queue])
         moments = rng.integers(problem.steps, size=EXAMPLES), np.arange(EXAMPLES)
@@ -143,7 +207,7 @@ class Stepwise(Kind):
         return seen
 
 
-class OneShot(Kind):
+class OneShot(Particles):
     brief_type = ShotBrief
 
     def __init__(self, problem: Problem, recipe: Recipe) -> None:
@@ -164,23 +228,24 @@ class OneShot(Kind):
         read = complete(trial.states.T[list(self.problem.state.indices(self.problem.measured))])
         return int(np.sum(~np.trim_zeros(read))) if self.teaches(trial) else len(trial)
 
-    def fit(self, trials: Sequence[Trial], plain: bool = False) -> Shots:
+    def fit(self, trials: Sequence[Trial]) -> Shots:
         recipe = self.recipe
         with numerics():
-            return Shots.fit(self.problem, trials, recipe.kernel, recipe.inducing, recipe.release)
+            return Shots.fit(
+                self.problem, trials, recipe.kernel, recipe.inducing or 64, recipe.release
+            )
 
-    def memory(self, model: Shots) -> Memory:
-        return Memory.of(self.problem)
+    def parts(self, model: Shots) -> tuple[Any, Memory]:
+        return model, Memory.of(self.problem)
 
     def examples(
-        self, model: Shots, trials: Sequence[Trial], rng: np.random.Generator
+        self, memory: Memory, trials: Sequence[Trial], rng: np.random.Generator
     ) -> np.ndarray:
         rows = list(self.problem.state.indices(self.problem.goals))
         return self.problem.goal_states(rng, EXAMPLES)[rows]
 
-    def _near(self, seen: np.ndarray, encoder: Encoder, rng: np.random.Generator) -> np.ndarray:
-        return seen  # A goal outside its range would be refused.
-
 
 def kind_of(problem: Problem, recipe: Recipe) -> Kind:
-    return (OneShot if problem.shot else Stepwise)(problem, recipe)
+    return (OneShot if problem.shot else Baseline if recipe.published else Stepwise)(
+        problem, recipe
+    )

@@ -8,33 +8,38 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, Trial, count
+from fewtries.core import InputError, Problem, Trial, count, number
+from fewtries.identification import Fit
 from fewtries.learning import outlook
 from fewtries.learning.entries import Entry, Solution
 from fewtries.learning.history import Record, check_costs, extremes, mean_cost, record, warn
-from fewtries.learning.kinds import kind_of
+from fewtries.learning.kinds import Experience, kind_of
+from fewtries.learning.offers import Offers, tried
 from fewtries.learning.origins import function_digests
 from fewtries.learning.recipes import Recipe, numerics
 from fewtries.learning.records import Unstored, describe
 from fewtries.learning.repeats import news
 from fewtries.learning.run import Run
 from fewtries.learning.systems import System, try_once
-from fewtries.policies import Controller, Explorer, Feedback, Guarded
-from fewtries.search import SEARCHES, Forecast
+from fewtries.policies import Controller
+from fewtries.search import Forecast
 
 logger = logging.getLogger("fewtries")
 
 EXPLORE, SEARCH, FORECAST, SYSTEM = range(4)
 """Independent random streams."""
 
+MAX_RISK = 0.02
+
 
 class Learner:
     """Learns a controller for `problem` from the trials that it is told.
 
     With a `directory`, each trial is on disk before `tell` returns, and a run that is already there
-    is resumed. `explore` is a controller of your own for the first trial, and `initial` one for the
-    first search to begin from. `task` is JSON data to keep with a new run: the command line names
-    its task there.
+    is resumed. `initial` is a controller of your own to improve on, and `explore` one for the
+    first trial alone. `task` is JSON data to keep with a new run: the command line names its task
+    there. `max_risk` is the greatest predicted chance of a violation that `ask` accepts: by default
+    that of the stored run, or else 0.02.
     """
 
     def __init__(
@@ -46,6 +51,7 @@ class Learner:
         explore: Callable[[np.ndarray], Any] | None = None,
         initial: Callable[[np.ndarray], Any] | None = None,
         task: Any = None,
+        max_risk: float | None = None,
     ) -> None:
         if not isinstance(problem, Problem):
             raise InputError(f"A Learner needs a Problem; got a {type(problem).__name__}.")
@@ -54,28 +60,26 @@ class Learner:
         self._kind = kind_of(problem, self.recipe)
         self._cost = self._kind.cost
         self._fitted: tuple[Any, Any] | None = None
-        self._explore, self._initial = (
-            c if c is None or isinstance(c, Explorer) else Guarded(problem, c)
-            for c in (explore, initial)
-        )
+        self._offers = Offers(problem, self.recipe, explore, initial)
+        if max_risk is not None and not 0 <= number(max_risk, "max_risk") <= 1:
+            raise InputError(f"max_risk is a chance, from 0 to 1; got {max_risk}.")
         settings = {**describe(problem), "seed": self.seed, "recipe": self.recipe.describe()}
-        settings |= {"task": task, "explore": explore is not None}
+        settings |= {"task": task, "explore": (explore or initial) is not None}
         functions = function_digests(problem, self.recipe)
         self._run = Run(None if directory is None else Path(directory), settings, functions)
         check_costs(self._kind, self._run)
+        self.max_risk = float(
+            self._run.manifest.get("max_risk", MAX_RISK) if max_risk is None else max_risk
+        )
+        if max_risk is not None:
+            self._run.keep("max_risk", self.max_risk)
 
     def ask(self) -> Controller:
-        """The controller to try next: a random one at first, then the best that the model knows."""
+        """The controller to try next: one that explores at first, and then the best that the model
+        knows. If that is too risky, it is a more careful one that teaches the model more."""
         if self.informed:
-            return self.controller()
-        if self._explore:
-            self._explore.reset()
-        elif self._run.manifest.get("explore"):
-            raise InputError(
-                "This run explores by a controller of your own, which is not stored. Open it in "
-                "Python with `explore`, or tell it a trial. A random one needs a new run."
-            )
-        return self._explore or Explorer.random(self.problem, self._rng(EXPLORE))
+            return self._offers.next(self._solve(), self._run, self._rng(EXPLORE))[0]
+        return self._offers.first(self._run, self._rng(EXPLORE))
 
     def tell(self, trial: Trial) -> Record:
         """Add a trial."""
@@ -91,10 +95,10 @@ class Learner:
             self.problem.check(trial)
         return [self._store(number, trial) for number, trial in news(self._run, trials)]
 
-    def controller(self, policy: int | None = None) -> Feedback:
+    def controller(self, policy: int | None = None) -> Controller:
         """The best policy given all trials, or the stored one of this number: see `policies`."""
         solution = self._solve() if policy is None else self._run.chosen(policy)
-        return Feedback(self.problem, solution.policy)
+        return self._offers.controller(solution.policy)
 
     def learn(
         self,
@@ -113,21 +117,28 @@ class Learner:
         for _ in range(len(self._run.kept), count(trials, "trials")):
             self._run.check_writable()
             controller = self.ask()
-            if before and (solution := self._solution()):
-                before(solution.forecast)
+            if before and self.informed and (expected := self.next_forecast):
+                before(expected)
             told = try_once(system, controller, self._rng(SYSTEM), self.tell)
             if callback:
                 callback(told)
         return self.controller()
 
-    def predict(self, state: Any, actions: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of the states that T `actions` lead to from `state`, T + 1 rows each."""
-        return outlook.open_loop(self.problem, self.model, state, actions, self._rng(FORECAST))
+    def predict(
+        self, past: Any = None, actions: Any = (), disturbances: Any = None, *, state: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd of the states that T `actions` lead to, T + 1 rows each.
+
+        They go on from the end of the trial `past`, or from one `state`. Measured `disturbances`
+        stay as they are, unless they are given for each step.
+        """
+        past, rng = state if past is None else past, self._rng(FORECAST)
+        return outlook.open_loop(self.problem, self.model, past, actions, disturbances, rng)
 
     def rehearse(self) -> tuple[np.ndarray, np.ndarray]:
         """32 trials of `controller()` on the model: the states that each step begins in and its
         efforts, with the bounds at -1 and 1, as (steps, names, trials)."""
-        return outlook.closed_loop(self.controller(), self.model, self.trials, self._rng(FORECAST))
+        return outlook.closed_loop(self.controller(), self.model, self._rng(FORECAST))
 
     def landings(self, goals: Any = (), n: int = 1024) -> np.ndarray:
         """For a one-shot problem: `n` rows of the state at the event, as the model expects them
@@ -181,6 +192,11 @@ class Learner:
         return self._solve().forecast
 
     @property
+    def next_forecast(self) -> Forecast | None:
+        """The same of `ask()`, which may be a more careful trial. None if that is your controller."""
+        return self._offers.next(self._solve(), self._run, self._rng(EXPLORE))[1]
+
+    @property
     def trace(self) -> np.ndarray:
         """How the last search went: rows of its step, cost, learning rate, dropout and signal."""
         return (self._run.latest.trace if self._run.latest else np.zeros(0)).reshape(-1, 5)
@@ -191,15 +207,16 @@ class Learner:
         return [self._run.entries[number].costs for number in self._run.kept]
 
     @property
-    def last_controller(self) -> Feedback | None:
+    def last_controller(self) -> Controller | None:
         """That of the last search, even if trials have come since."""
-        return self._run.latest and Feedback(self.problem, self._run.latest.policy)
+        return self._run.latest and self._offers.controller(self._run.latest.policy)
 
-    def controller_of(self, number: int) -> Feedback | None:
+    def controller_of(self, number: int) -> Controller | None:
         """The learned controller that was on offer when the trial of this number was told."""
         forecast = self._run.entries[number].forecast
-        found = [s.policy for s in self._run.solutions.values() if s.forecast == forecast]
-        return Feedback(self.problem, found[-1]) if found else None
+        offers = [s.careful or (s.policy, s.forecast) for s in self._run.solutions.values()]
+        found = [policy for policy, expected in offers if expected == forecast]
+        return self._offers.controller(found[-1]) if found else None
 
     @property
     def limited(self) -> bool:
@@ -210,12 +227,27 @@ class Learner:
     @property
     def delay(self) -> int:
         """How many steps an action takes to arrive, as given or found."""
-        return self._kind.memory(self.model).delay
+        found = round(self.model.model.delay) if isinstance(self.model, Fit) else 0
+        return found if self.problem.delay is None else self.problem.delay
 
     @property
     def positions(self) -> list[str]:
         """The states whose speed is estimated, as given or found."""
-        return [self.problem.state.names[i] for i in self._kind.memory(self.model).positions]
+        return (
+            [self.problem.moved[i] for i in self.model.model.unseen]
+            if isinstance(self.model, Fit)
+            else []
+        )
+
+    @property
+    def summary(self) -> str:
+        """In words: what the model has found, and how the policy was made, if there is one."""
+        found = (
+            self.model.summary(list(self._run.kept))
+            if isinstance(self.model, Fit)
+            else ["The release and the flight are learned."]
+        )
+        return " ".join(filter(None, [*found, (solution := self._solution()) and solution.words]))
 
     def close(self) -> None:
         """Let other processes open the run."""
@@ -228,31 +260,51 @@ class Learner:
         self.close()
 
     def _store(self, number: int | None, trial: Trial) -> Record:
-        earlier = self._run.entries[number] if number else self._solution()
-        entry = Entry(trial, self._kind.costs(trial), earlier and earlier.forecast)
+        expected = (
+            self._run.entries[number].forecast
+            if number
+            else self._offers.expected(self._solution(), trial)
+        )
+        entry = Entry(trial, self._kind.costs(trial), expected)
         told = record(self._kind, self._run.add_trial(entry, number), entry, *self._extremes())
         warn(self.problem, told)
         return told
 
     def _solution(self) -> Solution | None:
-        return self._run.solutions.get(self._run.current or 0)
+        """The stored one, unless it is too risky now, or was so under a stricter `max_risk`."""
+        solution = self._run.solutions.get(self._run.current or 0)
+        outdated = (
+            solution
+            and solution.max_risk not in (1, self.max_risk)
+            and (solution.careful or solution.forecast.risk > self.max_risk)
+        )
+        return None if outdated else solution
 
     def _solve(self) -> Solution:
         if solution := self._solution():
             return solution
         if isinstance(self._cost, Unstored):
             self._cost.refuse()
-        dynamics, latest = self.model, self._run.latest
-        start = latest.policy if latest else self._initial
+        model, latest = self.model, self._run.latest
+        last = self._offers.bound(latest.policy) if latest else self._offers.initial
+        proofs = tried(self._offers, self._run, getattr(model, "changed", 0))
+        experience = Experience(self.trials, self._extremes()[1], proofs, last, self.max_risk)
         with numerics():
-            worst, rng = self._extremes()[1], self._rng(SEARCH)
-            brief = self._kind.brief(self.trials, dynamics, worst, start, rng)
-            policy, forecast = SEARCHES[self.recipe.search](brief)
-        self._run.add_solution(
-            solution := Solution(policy, self._run.kept, forecast, np.array(brief.trace))
+            found = self._kind.search(model, experience, self._rng(SEARCH))
+        solution = Solution(
+            found.policy,
+            self._run.kept,
+            found.forecast,
+            np.array(found.trace),
+            found.words,
+            found.careful,
+            self.max_risk,
         )
-        if forecast.risk:
-            logger.warning("The next trial has a %.1f%% risk of a violation.", 100 * forecast.risk)
+        self._run.add_solution(solution)
+        if found.forecast.risk > self.max_risk:
+            logger.warning(
+                "The best policy has a %.1f%% risk of a violation.", 100 * found.forecast.risk
+            )
         return solution
 
     @property
@@ -262,7 +314,7 @@ class Learner:
 
     @property
     def model(self) -> Any:
-        """The fit to all trials: a `dynamics.Dynamics`, or for one shot a `dynamics.Shots`."""
+        """The fit to all trials: an `identification.Fit`, or for one shot a `dynamics.Shots`."""
         if self._fitted is None or self._fitted[0] != self._run.origin:
             if not self.informed:
                 raise InputError(

@@ -8,7 +8,7 @@ from typing import Any
 
 from fewtries.core import InputError
 
-FORMAT, VERSION = "fewtries run", 1
+FORMAT, VERSION = "fewtries run", 2
 MANIFEST = "manifest.json"
 
 CLUTTER = (".", "thumbs.db", "desktop.ini", "icon\r", "lost+found", "__macosx", "@eadir")
@@ -43,10 +43,10 @@ def read_manifest(directory: Path) -> dict[str, Any] | None:
             f"changed. Restore that file, or choose a new or empty folder."
         )
     with intact(directory):
-        if manifest["version"] != VERSION:
+        if manifest["version"] not in (1, VERSION):
             raise InputError(
                 f"{directory} has run format {manifest['version']}, and this fewtries reads "
-                f"format {VERSION}. Upgrade fewtries."
+                f"formats 1 to {VERSION}. Upgrade fewtries."
             )
         _check(manifest)
     return manifest
@@ -83,3 +83,11 @@ def _check(manifest: dict[str, Any]) -> None:
     for space in ("state", "action") if kind == "state" else ():
         if not isinstance(manifest[space]["names"], list):
             raise ValueError(f"the {space}'s 'names' must be a list")
+
+
+def in_format_1(recipe: Any) -> Any:
+    """How format 1 would have described a recipe. Its defaults had other names."""
+    if not isinstance(recipe, dict):
+        return recipe
+    then = {"policy": ("default", "rbf"), "search": ("default", "race"), "inducing": (None, 64)}
+    return recipe | {key: old for key, (new, old) in then.items() if recipe.get(key) == new}

@@ -1,54 +1,121 @@
 """What a fitted model expects, in the user's units."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, Trial, count, numbers
-from fewtries.dynamics import Dynamics, Shots
+from fewtries.core import InputError, Problem, Trial, count, numbers, wrap
+from fewtries.costs import locate
+from fewtries.dynamics import Shots
+from fewtries.identification import Fit, Recording, forecast
 from fewtries.learning.recipes import numerics
-from fewtries.policies import Feedback
-from fewtries.search.brief import draw_starts
-from fewtries.search.rehearsal import rehearse
+from fewtries.planning import Particles, Setting, rollouts
+from fewtries.policies import Controller
 
-REHEARSALS = 32
+ROLLOUTS, REMEMBERED = 32, 1000
+"""How many closed-loop trials are drawn, and how many of a past trial's last steps are filtered."""
 
 
 def open_loop(
-    problem: Problem, model: Dynamics | Shots, state: Any, actions: Any, rng: np.random.Generator
+    problem: Problem,
+    model: Fit | Shots,
+    past: Any,
+    actions: Any,
+    disturbances: Any,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    state, actions = problem.state.vector(state, "state"), numbers(actions, "actions")
-    names = problem.action.names
-    actions = actions[:, None] if actions.ndim == 1 else actions
-    if actions.shape[1:] != (len(names),) or not np.isfinite([*state, *actions.flat]).all():
-        raise InputError(
-            f"predict needs a finite state, and one row of finite actions ({', '.join(names)}) "
-            f"for each step; got the shape {actions.shape}."
-        )
+    actions = _table(actions, problem.action.names, "actions")
+    if isinstance(past, Trial):
+        problem.check(past)
+    state = past.states[-1] if isinstance(past, Trial) else problem.state.vector(past, "state")
+    if not (isinstance(past, Trial) and isinstance(model, Fit)) and not np.isfinite(state).all():
+        raise InputError("predict needs a finite state to begin from.")
     with numerics():
-        return model.forecast(state, problem.action.normalise(actions.T), rng)
+        if isinstance(model, Shots):
+            return model.forecast(state, problem.action.normalise(actions.T), rng)
+        data = _history(problem, past if isinstance(past, Trial) else state, actions)
+        given = np.tile(data.disturbances[:, -1], (len(actions) + 1, 1))
+        if disturbances is not None:
+            given = _table(disturbances, problem.disturbances, "disturbances")
+            if len(given) not in (len(actions), len(actions) + 1):
+                raise InputError(
+                    f"disturbances needs a row for each of the {len(actions)} actions; got {len(given)}."
+                )
+            given = np.vstack([given, given[-1:]])[: len(actions) + 1]
+        units = model.model.units
+        inputs = np.vstack(
+            [model.model.given.normalised(given[:-1].T), problem.action.normalise(actions.T)]
+        ).T[..., None]
+        starts = np.array([len(data) - 1])
+        mean, sd = (
+            forecast(model, data.normalised(units, model.model.given), starts, inputs, rng)
+            if len(actions)
+            else np.zeros((2, 0, len(data.path), 1))
+        )
+
+    moved, held = (
+        list(problem.state.indices(names)) for names in (problem.moved, problem.disturbances)
+    )
+    means, sds = np.tile(state, (len(actions) + 1, 1)), np.zeros((len(actions) + 1, len(state)))
+    # Angles go on from the last reading, whichever turn that was in.
+    last = data.path[:, -1]
+    turns = np.nan_to_num(
+        (state[moved] - last - wrap(state[moved] - last)) * data.angles * ~data.wild[:, -1]
+    )
+    means[:, moved] = np.vstack([last, units.physical(mean)[..., 0]]) + turns
+    means[:, held], sds[1:, moved] = given, (sd * units.scale)[..., 0]
+    if disturbances is None:
+        sds[:, held] = _drift(model, len(means))
+    return means, sds
+
+
+def _history(problem: Problem, past: Trial | np.ndarray, actions: np.ndarray) -> Recording:
+    """Up to the step at which the first of `actions` is taken."""
+    first = actions[:1] if len(actions) else np.zeros((1, len(problem.action)))
+    if isinstance(past, Trial):
+        data = Recording.of(
+            problem, [Trial(past.states[-REMEMBERED - 1 :], past.actions[-REMEMBERED:])]
+        )
+        if len(data) and data.origins[1, -1] == min(len(past), REMEMBERED):
+            return data
+        if not np.isfinite(past := past.states[-1]).all():
+            raise InputError("predict needs a past trial that ends in readings and actions.")
+    return Recording.of(problem, [Trial([past, past], first)]).only(np.array([True, False]))
+
+
+def _drift(fit: Fit, steps: int) -> np.ndarray:
+    """(steps, disturbances): the sd of each one's change, as a random walk within its spread."""
+    data = fit.recording
+    variance = np.mean(np.diff(data.disturbances, axis=1)[:, ~data.last[:-1]] ** 2, axis=1)
+    return np.sqrt(np.minimum(variance * np.arange(steps)[:, None], 2)) * fit.model.given.scale.T
+
+
+def _table(values: Any, names: Any, what: str) -> np.ndarray:
+    table = numbers(values, what)
+    table = table.reshape(-1, 1 if len(table.ravel()) else len(names)) if table.ndim == 1 else table
+    if table.shape[1:] != (len(names),) or not np.isfinite(table).all():
+        raise InputError(
+            f"predict needs one row of finite {what} ({', '.join(names) or 'the problem names none'}) "
+            f"for each step; got the shape {table.shape}."
+        )
+    return table
 
 
 def closed_loop(
-    controller: Feedback, model: Dynamics, trials: Sequence[Trial], rng: np.random.Generator
+    controller: Controller, model: Fit, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     if (problem := controller.problem).shot:
         raise InputError("rehearse is for stepwise problems. Use landings.")
-    starts = draw_starts(problem, trials, model, rng, REHEARSALS)
-    goals = problem.draw_goals(rng, REHEARSALS)
     with numerics():
-        (after,), (efforts,) = rehearse(
-            model, [controller.policy], starts, goals, problem.steps, rng
-        )
-    states = np.concatenate([starts[None], after[:-1]])
-    for row, values in goals.items():
-        states[:, row] = values[:-1]
-    return states, efforts
+        setting = Setting(problem, model, None, 0.0, rng)  # pyright: ignore[reportArgumentType]
+        particles = Particles.draw(setting, setting.starts(ROLLOUTS))
+        after, actions = rollouts(setting, [controller.policy], particles)
+    readings = np.concatenate([particles.states[None], after[:-1]])[:, : setting.readings]
+    return setting.states(np.concatenate([readings, particles.context[:-1]], axis=1)), actions
 
 
 def landings(
-    controller: Feedback, model: Shots, goals: Any, n: int, rng: np.random.Generator
+    controller: Controller, model: Shots, goals: Any, n: int, rng: np.random.Generator
 ) -> np.ndarray:
     if not (problem := controller.problem).shot:
         raise InputError("landings is for one-shot problems. Use predict.")

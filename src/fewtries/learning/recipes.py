@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any
 
 import jax
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
+from fewtries import planning
 from fewtries.core import InputError, Problem, Range, check_names, count, lookup
 from fewtries.core.problem import NamedCost
 from fewtries.dynamics import GAINS, KERNELS, Physics
+from fewtries.identification import Knowledge
 from fewtries.policies import NETWORKS
+from fewtries.policies.custom import Custom
 from fewtries.search import SEARCHES
 from fewtries.trees import check_traceable
 
@@ -22,15 +26,25 @@ def numerics() -> Iterator[None]:
     """float64 on the CPU, with no BLAS threads. All three settings end with the block.
 
     Threads slow matrices this small down, and would tie the result to the number of cores. A GPU's
-    default matrix products are too coarse for the GPs.
+    default matrix products are too coarse for the GPs. A trial step that overflows is rejected
+    like any other bad one, so it needs no warning.
     """
-    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]), threadpool_limits(1):
+    with (
+        jax.enable_x64(),
+        jax.default_device(jax.devices("cpu")[0]),
+        _pools().limit(limits=1),
+        np.errstate(all="ignore"),
+    ):
         yield
+
+
+_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults serve every task.
+    """The defaults serve every task. `kernel`, `policy` and `search` are names or objects of your
+    own, and `model` is such an object.
 
     `basis` and `nominal` are JAX functions of a state and an action. The first returns terms that
     the changes are thought to be linear in, and the second a guess at the next state. `inputs` maps
@@ -38,31 +52,44 @@ class Recipe:
     where a new policy's bumps begin: a row for each, in the units of what a controller is given.
     """
 
-    kernel: str = "se+polynomial"
-    inducing: int = 64  # points, for each GP
-    policy: str = "rbf"
+    kernel: Any = "se+polynomial"
+    inducing: int | None = None  # points of the GP
+    policy: Any = "default"
     units: int = 64  # of the policy's network
-    search: str = "race"
-    precision: str = "float32"  # of particles; fits and moments are always in float64
+    search: Any = "default"
+    precision: str = "float32"  # of the baselines' particles; all else is in float64
     basis: Callable[[Any, Any], Any] | None = None
     nominal: Callable[[Any, Any], Any] | None = None
     inputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
     release: str = "learned"  # of a one-shot problem
     centres: Callable[[np.random.Generator, int], Any] | None = None
+    model: Any = None
 
     def __post_init__(self) -> None:
-        check_names([self.kernel], KERNELS, "kernel")
-        check_names([self.policy], NETWORKS, "policy")
-        check_names([self.search], SEARCHES, "search")
+        choices = {
+            "kernel": KERNELS,
+            "policy": ["default", *NETWORKS],
+            "search": ["default", *SEARCHES],
+        }
+        for role, names in choices.items():
+            if isinstance(part := getattr(self, role), str) or not callable(part):
+                check_names([part], names, role)
+        if not isinstance(self.policy, str) and not hasattr(self.policy, "init"):
+            raise InputError("A policy of your own needs a method init(rng, features, actions).")
         check_names([self.release], ["learned", *GAINS], "release")
         check_names([self.precision], ["float32", "float64"], "precision")
-        vars(self).update(
-            inducing=count(self.inducing, "inducing"), units=count(self.units, "units")
-        )
+        vars(self)["units"] = count(self.units, "units")
+        if self.inducing is not None:
+            vars(self)["inducing"] = count(self.inducing, "inducing")
 
     @staticmethod
     def of(recipe: "str | Recipe") -> "Recipe":
         return recipe if isinstance(recipe, Recipe) else lookup(RECIPES, recipe, "recipe")
+
+    @property
+    def published(self) -> bool:
+        """Whether its search descends on a network, through a GP for each state's change."""
+        return isinstance(self.search, str) and self.search in SEARCHES
 
     def check(self, problem: Problem) -> None:
         """Refuse what this recipe cannot do for `problem`."""
@@ -73,36 +100,55 @@ class Recipe:
             check_traceable(
                 physics.__call__, problem, "basis must return numbers and nominal a state"
             )
-        if self.centres and self.policy != "pure-rbf":
-            raise InputError("centres is for the policy 'pure-rbf'. Choose that, or leave it out.")
+        if self.centres and (self.policy != "pure-rbf" or not (self.published or problem.shot)):
+            raise InputError(
+                "centres is for the policy 'pure-rbf', in a shot or under the search 'race', "
+                "'dropout', 'adam' or 'moments'. Choose those, or leave it out."
+            )
         if problem.shot and (physics or self.inputs):
             raise InputError(
                 "A one-shot problem takes no basis, nominal or inputs from its recipe. Name the "
                 "inputs in its Shot."
             )
-        lacking = {
-            f"the kernel {self.kernel!r}": self.kernel != "se",
-            "the policy 'mlp'": self.policy == "mlp",
-            "basis functions": self.basis,
-            "a nominal model": self.nominal,
-            "a cost function": not isinstance(problem.cost, NamedCost),
-            "bounds on the state": problem.state.bounded,
-            "a one-shot problem": problem.shot,
-            "moving goals": not all(isinstance(goal, Range) for goal in problem.goals.values()),
-            "a delay": problem.delay,
-            "positions without speeds": problem.positions,
-        }
-        if self.search == "moments" and (parts := [name for name in lacking if lacking[name]]):
-            raise InputError(
-                f"Moment matching here has no closed form for {' or '.join(parts)}. Leave that "
-                f"out, or use the default recipe."
+        if problem.shot or self.published:
+            own = {"a model": self.model, "a search": not isinstance(self.search, str)}
+            _refuse(
+                "A shot, or a search other than the default, cannot take",
+                {
+                    **{f"{part} of your own": used for part, used in own.items()},
+                    "measured disturbances": problem.disturbances,
+                },
+            )
+        if self.search == "moments":
+            _refuse(
+                "Moment matching here has no closed form for",
+                {
+                    f"the kernel {self.kernel!r}": self.kernel != "se",
+                    "the policy 'mlp', or one of your own": self.policy == "mlp"
+                    or not isinstance(self.policy, str),
+                    "basis functions": self.basis,
+                    "a nominal model": self.nominal,
+                    "a cost function": not isinstance(problem.cost, NamedCost),
+                    "bounds on the state": problem.state.bounded,
+                    "a one-shot problem": problem.shot,
+                    "moving goals": not all(
+                        isinstance(goal, Range) for goal in problem.goals.values()
+                    ),
+                    "a delay": problem.delay,
+                    "positions without speeds": problem.positions,
+                },
             )
 
     def describe(self) -> Any:
-        """As JSON data: its name, if it has one. A function is never stored."""
-        settings = {k: "function" if callable(v) else v for k, v in vars(self).items()}
-        for name in ("release", "centres"):  # Runs in format 1 may be older than these.
-            if getattr(self, name) == getattr(Recipe, name):
+        """As JSON data: its name, if it has one. A function or an object is never stored."""
+        settings = {
+            k: "function" if callable(v) or (v and k == "model") else v
+            for k, v in vars(self).items()
+        }
+        for name in ("release", "centres", "model"):  # Stored runs may be older than these.
+            if getattr(self, name) is getattr(Recipe, name) or settings[name] == getattr(
+                Recipe, name
+            ):
                 del settings[name]
         return next((name for name, recipe in RECIPES.items() if recipe == self), settings)
 
@@ -110,6 +156,44 @@ class Recipe:
         if self.basis is None and self.nominal is None:
             return None
         return Physics(*problem.action.box, self.basis, self.nominal, len(problem.state))
+
+    def knowledge(self, problem: Problem) -> Knowledge:
+        named = isinstance(self.kernel, str)
+        kernel = self.kernel if not named else "se" if "se" in self.kernel else None
+        return Knowledge(
+            kernel,
+            named and "polynomial" in self.kernel,
+            self.inducing or Knowledge.inducing,
+            self.inputs,
+            self.physics(problem),
+            self.nominal is not None,
+            self.model,
+        )
+
+    def network(self, rng: np.random.Generator, features: np.ndarray, actions: int) -> Any:
+        """A random one, that is active where `features` (features, points) lie."""
+        if not isinstance(self.policy, str):
+            return Custom.random(self.policy, rng, len(features), actions)
+        return NETWORKS[self.policy.replace("default", "rbf")].random(
+            rng, features, actions, self.units
+        )
+
+    def maker(self) -> planning.Maker:
+        """What makes a new policy in the default search."""
+        if not isinstance(self.search, str):
+            return partial(planning.searched, self.search)
+        if self.policy == "default":
+            return planning.tracking
+        from fewtries.planning.refinement import refined
+
+        return partial(refined, self.network)
+
+
+def _refuse(reason: str, parts: Mapping[str, Any]) -> None:
+    if used := [name for name in parts if parts[name]]:
+        raise InputError(
+            f"{reason} {' or '.join(used)}. Leave that out, or use the default recipe."
+        )
 
 
 RECIPES = {

@@ -8,24 +8,34 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from fewtries.core import Encoder, InputError, Memory, Problem, Range, Space, Start, Trial
+from fewtries.core import InputError, Problem, Range, Space, Start, Trial
 from fewtries.core.problem import NamedCost
 from fewtries.costs import COSTS
-from fewtries.policies import NETWORKS, Policy
+from fewtries.policies import NETWORKS, Exploration, Law, Policy, Tracker
+from fewtries.policies.custom import Custom
 from fewtries.policies.networks import Path
+from fewtries.policies.refined import Refined
 from fewtries.search import Forecast
 
 Arrays = Mapping[str, np.ndarray]
-STORED = {**NETWORKS, "path": Path}
+ENDLESS = {"low": -inf, "high": inf, "max_rate": inf}
+KINDS = {
+    **NETWORKS,
+    **{"path": Path, "custom": Custom, "network": Policy},
+    **{"tracker": Tracker, "refined": Refined, "exploration": Exploration},
+}
+"""The names under which policies and their networks are stored."""
 
 
 def describe(problem: Problem) -> dict[str, Any]:
     """A function is never stored."""
     spaces = {"state": asdict(problem.state), "action": asdict(problem.action)}
     for space in spaces.values():  # JSON has no infinity.
-        space.update({s: [None if abs(x) == inf else x for x in space[s]] for s in ("low", "high")})
+        space.update({s: [None if abs(x) == inf else x for x in space[s]] for s in ENDLESS})
+        if not any(space["max_rate"]):
+            del space["max_rate"]
     return {
-        **vars(problem),
+        **{key: value for key, value in vars(problem).items() if value or key != "disturbances"},
         **spaces,
         "cost": problem.cost.describe() if isinstance(problem.cost, NamedCost) else "function",
         "start": problem.start and asdict(problem.start),
@@ -62,8 +72,7 @@ def problem_of(manifest: Mapping[str, Any]) -> Problem:
 
     def space(table: Mapping[str, Any]) -> Space:
         bounds = {
-            s: [end if x is None else x for x in table[s]]
-            for s, end in (("low", -inf), ("high", inf))
+            s: [ENDLESS[s] if x is None else x for x in table[s]] for s in ENDLESS if s in table
         }
         return Space(**{**table, **bounds})
 
@@ -79,6 +88,7 @@ def problem_of(manifest: Mapping[str, Any]) -> Problem:
         {n: Range(**g) if isinstance(g, dict) else g for n, g in manifest["goals"].items()},
         manifest["delay"],
         manifest["positions"],
+        disturbances=manifest.get("disturbances", ()),
     )
 
 
@@ -86,8 +96,10 @@ def named_arrays(prefix: str, record: Any) -> dict[str, Any]:
     """A dataclass's contents, under keys such as "network.radial.centres"."""
     if not is_dataclass(record):
         return {prefix: record}
-    parts = [named_arrays(f"{prefix}.{name}", value) for name, value in vars(record).items()]
-    return {key: value for part in parts for key, value in part.items()}
+    arrays = {f"{prefix}.kind": name for name, kind in KINDS.items() if type(record) is kind}
+    for name in (f.name for f in fields(record) if f.name != "function"):
+        arrays |= named_arrays(f"{prefix}.{name}", getattr(record, name))
+    return arrays
 
 
 def trial_arrays(trial: Trial, prefix: str = "") -> dict[str, Any]:
@@ -100,24 +112,26 @@ def trial_of(arrays: Arrays, prefix: str = "") -> Trial:
     return Trial(states, actions, bool(failed), json.loads(str(arrays.get(f"{prefix}notes", {}))))
 
 
-def policy_arrays(policy: Policy) -> dict[str, Any]:
-    kind = next(name for name, network in STORED.items() if type(policy.network) is network)
-    return {"kind": kind, **named_arrays("policy", policy)}
+def storable(policy: Law) -> bool:
+    """Whether it is one of ours. That of a user's own search may be anything."""
+    return type(policy) in KINDS.values()
 
 
-def policy_of(arrays: Arrays) -> Policy:
-    classes = {"encoder": Encoder, "network": STORED[str(arrays["kind"])], "memory": Memory}
-    parts = {name: _rebuilt(f"policy.{name}", cls, arrays) for name, cls in classes.items()}
-    return Policy(**parts, squash=str(arrays["policy.squash"]))
+def policy_of(key: str, arrays: Arrays) -> Law:
+    if "kind" in arrays:  # Format 1 has networks alone, and names their kind at the top.
+        arrays = {**arrays, "policy.kind": "network", "policy.network.kind": arrays["kind"]}
+    return _rebuilt(key, None, arrays)
 
 
-def forecast_of(arrays: Arrays) -> Forecast:
-    return _rebuilt("forecast", Forecast, arrays)
+def forecast_of(arrays: Arrays, key: str = "forecast") -> Forecast:
+    return _rebuilt(key, Forecast, arrays)
 
 
 def _rebuilt(key: str, kind: Any, arrays: Arrays) -> Any:
+    kind = KINDS[str(arrays[f"{key}.kind"])] if f"{key}.kind" in arrays else kind
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{f.name: _rebuilt(f"{key}.{f.name}", f.type, arrays) for f in fields(kind)})
+        stored = [f for f in fields(kind) if f.name != "function"]
+        return kind(**{f.name: _rebuilt(f"{key}.{f.name}", f.type, arrays) for f in stored})
     if kind == tuple[int, ...]:
         return tuple(arrays[key].tolist())
     return arrays[key] if arrays[key].ndim else arrays[key].item()

@@ -14,12 +14,13 @@ import numpy as np
 from fewtries.core import InputError, Trial, count
 from fewtries.learning.entries import REVISION, Entry, Solution, tests_arrays, tests_of
 from fewtries.learning.folder import Folder
-from fewtries.learning.manifest import read_manifest, require_manifest
+from fewtries.learning.manifest import VERSION, in_format_1, read_manifest, require_manifest
 from fewtries.learning.origins import Origin, settings_digest
+from fewtries.learning.records import storable
 
 logger = logging.getLogger("fewtries.runs")
 
-FREE = ("format", "version", "task", "explore", "dropped")
+FREE = ("format", "version", "task", "explore", "dropped", "max_risk")
 """The keys of a manifest that no policy depends on."""
 
 
@@ -101,6 +102,13 @@ class Run:
             )
         return own[number]
 
+    def keep(self, key: str, value: Any) -> None:
+        """Store one of the settings that may change from one opening to the next."""
+        if self.manifest.get(key) != value:
+            self.manifest = {**self.manifest, key: value}
+            if self._folder and not self._folder.read_only:
+                self._folder.save_manifest(self.manifest)
+
     def check_writable(self) -> None:
         if self._folder:
             self._folder.check_writable()
@@ -121,7 +129,10 @@ class Run:
         tested = self._folder.numbers("tests") if self._folder else []  # of deleted policies too
         number = max([0, *self.solutions, *tested]) + 1
         if self._folder and not self._folder.read_only:
-            self._folder.save("policy", number, solution.arrays(origin))
+            if self.manifest.get("version", VERSION) < VERSION:
+                self._folder.save_manifest(self.manifest)
+            if storable(solution.policy):
+                self._folder.save("policy", number, solution.arrays(origin))
         self.solutions[number], self._origins[number] = solution, origin
 
     @property
@@ -181,7 +192,9 @@ class Run:
             if number not in self.solutions:
                 solution, origin = folder.load("policy", number, Solution.of)
                 self._origins[number] = origin or self._presumed_origin(solution)
-                self.solutions[number] = solution
+                # A policy that stays is stored again by each search, and is still the one policy.
+                same = [s.policy for s in self.solutions.values() if s.digest == solution.digest]
+                self.solutions[number] = replace(solution, policy=same[0]) if same else solution
 
     def _open(self, given: dict[str, Any]) -> None:
         folder = self._folder
@@ -189,8 +202,12 @@ class Run:
         self.manifest = stored or {**given, "dropped": []}
         if folder and not stored:
             folder.save_manifest(self.manifest)
+        given |= {"disturbances": given.get("disturbances")} if "state" in given else {}
         for key, value in given.items():
-            if folder and self.manifest.get(key) != value and key not in FREE:
+            stored = self.manifest.get(key)
+            if key == "recipe" and stored == in_format_1(value):
+                continue
+            if folder and stored != value and key not in FREE:
                 raise InputError(
                     f"The {key} has changed: the run in {folder.path} has "
                     f"{self.manifest.get(key)}, and this has {value}. Restore it, or choose "

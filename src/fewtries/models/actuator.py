@@ -82,7 +82,9 @@ class Actuator:
 
     def start(self, before: Array) -> Array:
         """The state after `before` has acted for long."""
-        return namespace(before).concatenate([before] * self.depth + [self.passed(before)] * self.lagged)
+        return namespace(before).concatenate(
+            [before] * self.depth + [self.passed(before)] * self.lagged
+        )
 
     def before(self, first: np.ndarray) -> np.ndarray:
         """The action that is taken to precede a trial's `first` one."""
@@ -100,7 +102,9 @@ class Actuator:
             parts.append(outputs[2])
         return xp.concatenate(parts), outputs[:2].reshape(2 * m, -1)
 
-    def run(self, history: np.ndarray, opening: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def run(
+        self, history: np.ndarray, opening: np.ndarray, first: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The state before each step of a recording, and the drive during it.
 
         `history` (taps, actions, steps) has each step's action and those before it, with NaN before
@@ -122,7 +126,9 @@ class Actuator:
         if not self.dead_band.any():
             return actions
         xp = namespace(actions)
-        return actions - xp.minimum(xp.maximum(actions - self.zero, -self.dead_band), self.dead_band)
+        return actions - xp.minimum(
+            xp.maximum(actions - self.zero, -self.dead_band), self.dead_band
+        )
 
     def coarse(self, factor: float) -> Self:
         """For steps that are `factor` times as long."""
@@ -144,5 +150,7 @@ class Actuator:
 
         spans = np.clip(np.arange(self.depth + 2)[:, None, None] - self.delay, 0, 1)
         direct = np.diff(rise(spans), axis=1)
-        taps = direct + sum(share * (np.roll(direct, k, axis=1) - direct) for k, share in enumerate(self.echoes, 1))
+        taps = direct + sum(
+            share * (np.roll(direct, k, axis=1) - direct) for k, share in enumerate(self.echoes, 1)
+        )
         return taps, np.array([1, 0, 1])[:, None, None] - rise(np.ones(1))

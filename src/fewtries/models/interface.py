@@ -49,8 +49,35 @@ class Model(Protocol):
         """(readings, 1)."""
         ...
 
-    def start(self, readings: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """The state in which a trial begins with these readings and these first inputs."""
+    @property
+    def size(self) -> int:
+        """Of the state."""
+        ...
+
+    @property
+    def delay(self) -> float:
+        """Of the actions, in steps."""
+        ...
+
+    @property
+    def unseen(self) -> list[int]:
+        """The readings whose speed is a hidden state."""
+        ...
+
+    @property
+    def stops(self) -> np.ndarray:
+        """(2, readings, 1): what each cannot pass."""
+        ...
+
+    @property
+    def loads(self) -> np.ndarray:
+        """(states, readings): how a steady load on each reading would enter in a step."""
+        ...
+
+    def start(
+        self, readings: np.ndarray, given: np.ndarray, action: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The state in which a trial begins with these readings, disturbances and first action."""
         ...
 
     def step(self, state: Array, inputs: Array) -> Array: ...

@@ -73,7 +73,9 @@ class Mechanics:
     def pushes(self, q: Array, v: Array, action: Array) -> Array:
         xp = namespace(q)
         rubbing = v / xp.sqrt(v * v + self.creep**2)
-        return xp.concatenate([xp.ones_like(v[:1]), q * self.rates, v, rubbing, v * rubbing, action])
+        return xp.concatenate(
+            [xp.ones_like(v[:1]), q * self.rates, v, rubbing, v * rubbing, action]
+        )
 
     def accelerations(self, q: Array, v: Array, action: Array, force: Array) -> Array:
         """`q` is in units of a speed times a step."""
@@ -119,12 +121,23 @@ class Mechanics:
         passive = lagrangian.waves[..., None] * along
         passive -= first[..., None] * (on_first + sine * (second @ accelerations)[:, None])
         passive -= second[..., None] * (on_second + sine * (first @ accelerations)[:, None])
-        driven = np.eye(len(q))[drive.rows, :, None] * self.pushes(q, v, action)[drive.columns, None]
+        driven = (
+            np.eye(len(q))[drive.rows, :, None] * self.pushes(q, v, action)[drive.columns, None]
+        )
         return np.concatenate([passive, driven])
 
+    @property
+    def friction(self) -> np.ndarray:
+        """(joints,): the weight of sign v in each one's force."""
+        drive, n = self.drive, len(self.speeds)
+        return np.bincount(drive.rows, drive.values[:, 0] * self._rubbing, n).astype(float)
+
+    @property
+    def _rubbing(self) -> np.ndarray:
+        return (self.drive.columns - 1) // len(self.speeds) == 2
+
     def without_dry_friction(self) -> Self:
-        n = len(self.speeds)
-        return replace(self, drive=self.drive.only((self.drive.columns - 1) // n != 2))
+        return replace(self, drive=self.drive.only(~self._rubbing))
 
 
 def solve(inertia: Array, forces: Array) -> Array:
@@ -135,5 +148,7 @@ def solve(inertia: Array, forces: Array) -> Array:
         pivot = xp.maximum(rows[i][i], 0.01 * abs(inertia[i, i]) + 1e-6)
         rows[i][i + 1 :] = ratios = [entry / pivot for entry in rows[i][i + 1 :]]
         for k in [*range(i), *range(i + 1, n)]:
-            rows[k][i + 1 :] = [a - rows[k][i] * b for a, b in zip(rows[k][i + 1 :], ratios, strict=True)]
+            rows[k][i + 1 :] = [
+                a - rows[k][i] * b for a, b in zip(rows[k][i + 1 :], ratios, strict=True)
+            ]
     return xp.stack([row[-1] for row in rows])

@@ -35,7 +35,10 @@ class Parts:
     def split(self, vector: np.ndarray) -> dict[str, np.ndarray]:
         """Anything that has an entry for each parameter, by group."""
         ends = np.cumsum([len(group) for group in self.groups.values()])
-        return {name: vector[end - len(group) : end] for (name, group), end in zip(self.groups.items(), ends, strict=True)}
+        return {
+            name: vector[end - len(group) : end]
+            for (name, group), end in zip(self.groups.items(), ends, strict=True)
+        }
 
     def replaced(self, values: np.ndarray, kept: np.ndarray | None = None) -> Self:
         """With other values; and if `kept` is given, with those weights alone."""
@@ -52,7 +55,10 @@ class Parts:
             lagrangian=weights(mechanics.lagrangian, "lagrangian"),
             drive=weights(mechanics.drive, "drive"),
         )
-        gps = [replace(gp, logs=new[f"kernel {k}"], weights=weights(gp.weights, f"gp {k}")) for k, gp in enumerate(residual.gps)]
+        gps = [
+            replace(gp, logs=new[f"kernel {k}"], weights=weights(gp.weights, f"gp {k}"))
+            for k, gp in enumerate(residual.gps)
+        ]
         residual = replace(residual, weights=weights(residual.weights, "terms"), gps=tuple(gps))
         actuator = self.actuator.replaced(new["actuator"])
         return type(self)(actuator, replace(self.plant, mechanics=mechanics, residual=residual))
@@ -66,4 +72,7 @@ class Parts:
     @cached_property
     def hyper(self) -> np.ndarray:
         """Which are a kernel's. Particles share those."""
-        return np.repeat(["kernel" in name for name in self.groups], [len(group) for group in self.groups.values()])
+        return np.repeat(
+            ["kernel" in name for name in self.groups],
+            [len(group) for group in self.groups.values()],
+        )

@@ -69,7 +69,9 @@ class Plant:
         forced = self.mechanics.speeds if self.mechanics else np.zeros(0, int)
         point = np.vstack([state, inputs, 0 * state])
         following, slopes = jacobian(
-            lambda x: self.step(x[:n], x[n : n + k], x[n + k :]), point, np.append(range(n + k), n + k + forced)
+            lambda x: self.step(x[:n], x[n : n + k], x[n + k :]),
+            point,
+            np.append(range(n + k), n + k + forced),
         )
         free = (self.stops[0] < following) & (following < self.stops[1])
         by_forcing = np.eye(n)[..., None] * free
@@ -77,7 +79,9 @@ class Plant:
         return following, slopes[:, :n], slopes[:, n : n + k], by_forcing
 
     def without_stops(self) -> Self:
-        return replace(self, stops=np.array([-np.inf, np.inf])[:, None, None] + np.zeros((self.size, 1)))
+        return replace(
+            self, stops=np.array([-np.inf, np.inf])[:, None, None] + np.zeros((self.size, 1))
+        )
 
     @cached_property
     def _stopped(self) -> bool:

@@ -58,7 +58,9 @@ class Residual:
     def terms(self, features: Array, drive: Array, known: Array, which: np.ndarray) -> Array:
         xp, factors = namespace(features), self.factors[which].T
         held = xp.minimum(xp.maximum(features, self.reach[0]), self.reach[1])
-        table = xp.concatenate([xp.ones_like(drive[:1]), features, held, drive[len(drive) // 2 :], known])
+        table = xp.concatenate(
+            [xp.ones_like(drive[:1]), features, held, drive[len(drive) // 2 :], known]
+        )
         terms = table[factors[0]]
         for factor in factors[1:]:
             if factor.any():

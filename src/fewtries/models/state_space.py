@@ -33,6 +33,18 @@ class StateSpace:
     def size(self) -> int:
         return self.parts.plant.size + self.parts.actuator.size
 
+    @property
+    def delay(self) -> float:
+        return float(self.parts.actuator.delay[0])
+
+    @property
+    def unseen(self) -> list[int]:
+        return np.flatnonzero(self.loaded != np.arange(len(self.loaded))).tolist()
+
+    @property
+    def stops(self) -> np.ndarray:
+        return self.parts.plant.stops[:, : len(self.sensor_sd)]
+
     def step(self, state: Array, inputs: Array) -> Array:
         xp, (actuator, plant) = namespace(state), (self.parts.actuator, self.parts.plant)
         held, drive = actuator.step(state[plant.size :], inputs[plant.disturbances :])
@@ -43,21 +55,35 @@ class StateSpace:
     def observe(self, state: Array) -> Array:
         return self.units.physical(state[: len(self.sensor_sd)])
 
-    def start(self, readings: np.ndarray, given: np.ndarray, action: np.ndarray | None = None) -> np.ndarray:
+    def start(
+        self, readings: np.ndarray, given: np.ndarray, action: np.ndarray | None = None
+    ) -> np.ndarray:
         """Hidden speeds are zero, and other hidden states are as near to rest as they can be.
         Without a first `action`, it is the one that best keeps them so."""
-        actuator, plant, n = self.parts.actuator, self.parts.plant.without_stops(), self.parts.plant.size
+        actuator, plant, n = (
+            self.parts.actuator,
+            self.parts.plant.without_stops(),
+            self.parts.plant.size,
+        )
         zero = actuator.zero + 0 * readings[:1]
-        point = np.vstack([np.pad(readings, [(0, n - len(readings)), (0, 0)]), given, zero, 0 * zero])
+        point = np.vstack(
+            [np.pad(readings, [(0, n - len(readings)), (0, 0)]), given, zero, 0 * zero]
+        )
         rows = n + len(given) + np.arange(len(zero))
         for _ in range(3 if len(self.hidden) or (action is None and actuator.priming.any()) else 0):
             free = np.append(self.hidden, rows)
             moved, slopes = jacobian(lambda x: plant.step(x[:n], x[n:]) - x[:n], point, free)
-            point[free] -= np.matvec(np.linalg.pinv(slopes.transpose(2, 0, 1), rcond=1e-4), moved.T).T
+            point[free] -= np.matvec(
+                np.linalg.pinv(slopes.transpose(2, 0, 1), rcond=1e-4), moved.T
+            ).T
             point[rows] = np.clip(point[rows], -1, 1)
         seen = self.visited[self.hidden]
-        point[self.hidden] = np.clip(point[self.hidden], seen.min(axis=1)[:, None], seen.max(axis=1)[:, None])
-        return np.vstack([point[:n], actuator.start(actuator.before(point[rows] if action is None else action))])
+        point[self.hidden] = np.clip(
+            point[self.hidden], seen.min(axis=1)[:, None], seen.max(axis=1)[:, None]
+        )
+        return np.vstack(
+            [point[:n], actuator.start(actuator.before(point[rows] if action is None else action))]
+        )
 
     @property
     def last_action(self) -> np.ndarray:
@@ -87,7 +113,9 @@ class StateSpace:
         actuator, plant = self.parts.actuator, self.parts.plant.without_stops()
         actuator = replace(actuator, values=actuator.values.copy())
         actuator.dead_band[:] = 0
-        mechanics = plant.mechanics and replace(plant.mechanics, creep=plant.mechanics.creep * steps)
+        mechanics = plant.mechanics and replace(
+            plant.mechanics, creep=plant.mechanics.creep * steps
+        )
         return replace(self, parts=Parts(actuator, replace(plant, mechanics=mechanics)))
 
     def sample(self, normal: Normal, n: int) -> Self:
@@ -95,7 +123,6 @@ class StateSpace:
         # The queue keeps its length.
         actuator = self.parts.actuator
         values[0] = np.clip(values[0], np.ceil(actuator.delay) - 1, np.ceil(actuator.delay))
-        values[0, 0] = actuator.delay[0]
         return replace(self, parts=self.parts.replaced(values))
 
     @cached_property

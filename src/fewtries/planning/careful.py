@@ -18,7 +18,9 @@ SHARES = np.array([0.6, 0.3, 0.0])
 """Of the way to the target."""
 
 
-def careful(solver: Collocation, start: Starts, targets: Targets, best: Law, proven: Law | None) -> tuple[Law, Forecast]:
+def careful(
+    solver: Collocation, start: Starts, targets: Targets, best: Law, proven: Law | None
+) -> tuple[Law, Forecast]:
     """The boldest of these that is safe enough, or else the safest: a proven policy with some
     excitation; going part of the way, with more or less excitation; and exploring anew."""
     setting, p = solver.setting, solver.setting.readings
@@ -30,16 +32,31 @@ def careful(solver: Collocation, start: Starts, targets: Targets, best: Law, pro
     nearer.points[:p] -= (1 - SHARES[:, None]) * way
     same = np.zeros(len(SHARES), int)
     paths = planner.reaching(solver, (start[0][:, same], start[1][..., same]), nearer, margin=0.4)
-    trackers = [library.policy_of(solver, paths[np.array([k])], library.TUNINGS[3]) for k in range(len(SHARES))]
-    pairs = [(proven, 0.1)] * isinstance(proven, Tracker) + [(trackers[k], size) for k, size in [(0, 0.5), (2, 0.9), (0, 0.15), (1, 0.3), (2, 0.4), (1, 0.05)]]
+    trackers = [
+        library.policy_of(solver, paths[np.array([k])], library.TUNINGS[3])
+        for k in range(len(SHARES))
+    ]
+    pairs = [(proven, 0.1)] * isinstance(proven, Tracker) + [
+        (trackers[k], size)
+        for k, size in [(0, 0.5), (2, 0.9), (0, 0.15), (1, 0.3), (2, 0.4), (1, 0.05)]
+    ]
     field: list[Law] = [replace(tracker, excitation=size * signal) for tracker, size in pairs]
     random = Exploration.of(setting.problem, doublets(setting.problem, setting.rng))
-    field += [replace(random, actions=random.rest + size * (random.actions - random.rest)) for size in (1, 0.3, 0)]
+    field += [
+        replace(random, actions=random.rest + size * (random.actions - random.rest))
+        for size in (1, 0.3, 0)
+    ]
     field.append(best)
-    outcomes = Outcome.of(setting, targets, field, Particles.draw(setting, setting.starts(64), len(field))).split(len(field))
+    outcomes = Outcome.of(
+        setting, targets, field, Particles.draw(setting, setting.starts(64), len(field))
+    ).split(len(field))
     risks = np.array([outcome.forecast.risk for outcome in outcomes])
     library.say("careful", risks.round(2))
     # Where even doing nothing is risky, caution would teach nothing.
     allowed = max(setting.max_risk, risks.min() + 0.1 * (risks.min() > setting.max_risk))
-    chosen = len(field) - 1 if risks[-1] <= allowed and allowed > setting.max_risk else int(np.argmax(risks <= allowed))
+    chosen = (
+        len(field) - 1
+        if risks[-1] <= allowed and allowed > setting.max_risk
+        else int(np.argmax(risks <= allowed))
+    )
     return field[chosen], outcomes[chosen].forecast

@@ -55,23 +55,39 @@ class Particles:
         return cls(drawn, *[np.tile(table, copies) for table in starts], process, sensor)
 
 
-def closed_loop(setting: Setting, model: Any, policies: Sequence[Law], carry: tuple[Array, list[Array]], now: tuple[Array, Array, Array]) -> tuple[tuple[Array, list[Array]], Array]:
+def closed_loop(
+    setting: Setting,
+    model: Any,
+    policies: Sequence[Law],
+    carry: tuple[Array, list[Array]],
+    now: tuple[Array, Array, Array],
+) -> tuple[tuple[Array, list[Array]], Array]:
     """One step, from the state and each policy's memory to the next, with the action. The policies
     share the particles out evenly."""
     (state, memories), (context, process, sensor), xp = carry, now, namespace(carry[0])
     seen = setting.states(xp.concatenate([state[: len(sensor)] + sensor, context])).T
     shares = seen.reshape(len(policies), -1, seen.shape[1])
-    actions, memories = zip(*[p.act(m, s) for p, m, s in zip(policies, memories, shares, strict=True)], strict=True)
+    actions, memories = zip(
+        *[p.act(m, s) for p, m, s in zip(policies, memories, shares, strict=True)], strict=True
+    )
     action = xp.minimum(xp.maximum(xp.concatenate(actions).T, -1), 1)
     state = model.step(state, xp.concatenate([context[: len(model.given.scale)], action])) + process
     return (xp.minimum(xp.maximum(state, -1e4), 1e4), list(memories)), action
 
 
-def rollouts(setting: Setting, policies: Sequence[Law], particles: Particles, memory: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def rollouts(
+    setting: Setting,
+    policies: Sequence[Law],
+    particles: Particles,
+    memory: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
     """The state after each step, and the action in it, as (steps, rows, n)."""
     policies = [rate_limited(setting.problem, p) for p in policies] if memory is None else policies
     share, states, actions = particles.states.shape[1] // len(policies), [], []
-    carry = particles.states, [np.zeros((share, p.size)) if memory is None else memory for p in policies]
+    carry = (
+        particles.states,
+        [np.zeros((share, p.size)) if memory is None else memory for p in policies],
+    )
     for now in zip(particles.context, particles.process, particles.sensor, strict=False):
         carry, action = closed_loop(setting, particles.model, policies, carry, now)
         states.append(carry[0])
@@ -90,22 +106,49 @@ class Outcome:
     chatter: np.ndarray  # the action's change in a step at the end, as a share of its range
 
     @classmethod
-    def of(cls, setting: Setting, targets: Targets, policies: Sequence[Law], particles: Particles, memory: np.ndarray | None = None) -> Self:
+    def of(
+        cls,
+        setting: Setting,
+        targets: Targets,
+        policies: Sequence[Law],
+        particles: Particles,
+        memory: np.ndarray | None = None,
+    ) -> Self:
         (states, actions), p = rollouts(setting, policies, particles, memory), setting.readings
-        points = np.concatenate([states[:, :p], particles.context[1:], actions], axis=1).swapaxes(0, 1)
+        points = np.concatenate([states[:, :p], particles.context[1:], actions], axis=1).swapaxes(
+            0, 1
+        )
         low, high = setting.limits[..., None]
         failed = np.maximum.accumulate(((states[:, :p] < low) | (states[:, :p] > high)).any(axis=1))
         costs = setting.values(points)
-        costs = np.where(failed, max(setting.worst, np.max(costs, where=~failed, initial=-np.inf)), costs)
+        costs = np.where(
+            failed, max(setting.worst, np.max(costs, where=~failed, initial=-np.inf)), costs
+        )
         depths = setting.intrusions(points.reshape(len(points), -1)).reshape(-1, states.shape[2])
-        excess, third = (costs - targets.least[:, -1].mean()) / targets.unit, max(len(costs) // 3, 1)
+        excess, third = (
+            (costs - targets.least[:, -1].mean()) / targets.unit,
+            max(len(costs) // 3, 1),
+        )
         # The trend of a moving reference is no chatter.
-        wiggles = np.abs(np.diff(actions[-third // 2 - 2 :], 1 if setting.problem.steady else 2, axis=0))
+        wiggles = np.abs(
+            np.diff(actions[-third // 2 - 2 :], 1 if setting.problem.steady else 2, axis=0)
+        )
         chatter = wiggles.mean(axis=0).max(axis=0) / 2 if len(wiggles) else 0 * excess[0]
-        return cls(costs.mean(axis=0), excess.mean(axis=0), excess[-third:].mean(axis=0), failed[-1] | (depths > 0).any(axis=0), chatter)
+        return cls(
+            costs.mean(axis=0),
+            excess.mean(axis=0),
+            excess[-third:].mean(axis=0),
+            failed[-1] | (depths > 0).any(axis=0),
+            chatter,
+        )
 
     def __getitem__(self, trials: Any) -> Self:
-        return type(self)(*[table[trials] for table in (self.cost, self.excess, self.ending, self.violated, self.chatter)])
+        return type(self)(
+            *[
+                table[trials]
+                for table in (self.cost, self.excess, self.ending, self.violated, self.chatter)
+            ]
+        )
 
     def split(self, parts: int) -> list[Self]:
         return [self[trials] for trials in np.split(np.arange(len(self.cost)), parts)]
@@ -123,4 +166,11 @@ class Outcome:
         """What policies are ranked by. The ending counts as if it lasted, and by its distance from
         the target, which a cost's flat bottom would hide."""
         chatter = np.minimum(10 * np.maximum(self.chatter - QUIET, 0), 0.2)
-        return float(np.mean(self.excess + np.sqrt(np.maximum(self.ending, 0) + 1e-5) + 2 * self.violated + chatter))
+        return float(
+            np.mean(
+                self.excess
+                + np.sqrt(np.maximum(self.ending, 0) + 1e-5)
+                + 2 * self.violated
+                + chatter
+            )
+        )

@@ -22,23 +22,40 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
     model, p = setting.model, setting.readings
     offsets = targets.points[:p] - readings[..., None]
     offsets[setting.angles] = wrap(offsets[setting.angles])
-    scale, travel = np.maximum(model.visited.std(axis=1), 0.02), np.sqrt(np.mean(offsets**2, axis=(1, 2)))
+    scale, travel = (
+        np.maximum(model.visited.std(axis=1), 0.02),
+        np.sqrt(np.mean(offsets**2, axis=(1, 2))),
+    )
     costed = np.diagonal(targets.hessians).any(axis=(0, 1))[:p]
     grown = np.maximum(costed * travel / 3 / scale[:p], 1)
     scale[:p] = np.minimum(scale[:p] * grown, np.where(setting.angles, 1, np.inf))
     if mechanics := model.parts.plant.mechanics:
         scale[mechanics.speeds] *= np.minimum(grown[mechanics.positions], 3)
     scale[model.parts.plant.size :] = 0.5
-    distances = np.abs(setting.limits[..., None] - np.stack([readings, targets.points[:p, :, -1]])[:, None])
+    distances = np.abs(
+        setting.limits[..., None] - np.stack([readings, targets.points[:p, :, -1]])[:, None]
+    )
     distances[1] = np.where(costed[:, None], distances[1], np.inf)
     far = np.median(distances, axis=3).min(axis=0) >= 20 * scale[:p]
-    room = np.clip(np.median(distances, axis=3).min(axis=0) * [[1], [1]], 0.2 * scale[:p], 20 * scale[:p])
+    room = np.clip(
+        np.median(distances, axis=3).min(axis=0) * [[1], [1]], 0.2 * scale[:p], 20 * scale[:p]
+    )
     nearest = room.min(axis=0)
-    scale[:p] = np.where(nearest < 20 * scale[:p], np.maximum(scale[:p], np.minimum(nearest / 3, np.where(setting.angles, 1, np.inf))), scale[:p])
+    scale[:p] = np.where(
+        nearest < 20 * scale[:p],
+        np.maximum(scale[:p], np.minimum(nearest / 3, np.where(setting.angles, 1, np.inf))),
+        scale[:p],
+    )
     return Collocation(setting, int(knot_steps(setting.problem.steps)[1]), scale, room, ~far)
 
 
-def first(solver: Collocation, states: np.ndarray, context: np.ndarray, targets: Targets, arrivals: np.ndarray) -> Paths:
+def first(
+    solver: Collocation,
+    states: np.ndarray,
+    context: np.ndarray,
+    targets: Targets,
+    arrivals: np.ndarray,
+) -> Paths:
     """From `states` to the targets by the knots `arrivals`, with a random swing on the way.
 
     An angle that is far from its target goes either way round, within its limits.
@@ -51,18 +68,45 @@ def first(solver: Collocation, states: np.ndarray, context: np.ndarray, targets:
     other = near - 2 * np.pi * np.sign(near[..., -1:])
     low, high = setting.limits[:, setting.angles, None] - states[:p][setting.angles]
     allowed = [(low < way[..., -1]) & (way[..., -1] < high) for way in (near, other)]
-    turned = allowed[1] & (~allowed[0] | (rng.random(low.shape) < np.abs(near[..., -1]) / np.pi - 0.5))
+    turned = allowed[1] & (
+        ~allowed[0] | (rng.random(low.shape) < np.abs(near[..., -1]) / np.pi - 0.5)
+    )
     travel[setting.angles] = np.where(turned[..., None], other, near)
 
     time = np.minimum(np.arange(knots) / arrivals[:, None], 1)
-    swings = np.sin(np.pi * time * rng.uniform(1, 5, (p, count, 1))) * np.sin(np.pi * time) * rng.normal(0, 0.15, (p, count, 1))
+    swings = (
+        np.sin(np.pi * time * rng.uniform(1, 5, (p, count, 1)))
+        * np.sin(np.pi * time)
+        * rng.normal(0, 0.15, (p, count, 1))
+    )
     unknowns = np.zeros((len(states) + len(setting.rate), count, knots))
     unknowns[: len(states)] = states[..., None]
     halves = rng.permutation(np.arange(count) % 5)[:, None]
-    shape = np.where(setting.angles[:, None, None] & (halves > 0), time * np.cos(np.pi * (halves + 0.5) * (1 - time)), time**2 * (3 - 2 * time))
-    unknowns[:p] += travel * shape + swings * solver.scale[:p, None, None] * np.where(setting.angles, 1, 0.3)[:, None, None]
+    shape = np.where(
+        setting.angles[:, None, None] & (halves > 0),
+        time * np.cos(np.pi * (halves + 0.5) * (1 - time)),
+        time**2 * (3 - 2 * time),
+    )
+    unknowns[:p] += (
+        travel * shape
+        + swings * solver.scale[:p, None, None] * np.where(setting.angles, 1, 0.3)[:, None, None]
+    )
     if mechanics := model.parts.plant.mechanics:
-        speeds = np.gradient(unknowns[mechanics.positions], axis=2) / solver.stride / mechanics.rates[..., None]
+        speeds = (
+            np.gradient(unknowns[mechanics.positions], axis=2)
+            / solver.stride
+            / mechanics.rates[..., None]
+        )
         unknowns[mechanics.speeds, :, 1:] = speeds[..., 1:]
     ones = np.ones(count)
-    return Paths(unknowns, context, targets, arrivals, 0.85 * ones, 0.2 * ones, 0.5 * ones, 0 * ones, np.inf * ones)
+    return Paths(
+        unknowns,
+        context,
+        targets,
+        arrivals,
+        0.85 * ones,
+        0.2 * ones,
+        0.5 * ones,
+        0 * ones,
+        np.inf * ones,
+    )

@@ -15,13 +15,26 @@ from fewtries.planning.feedback import Design, Tuning
 from fewtries.planning.targets import Targets
 from fewtries.policies.tracker import Tracker
 import os, time
+
+
 def say(*a):
     if os.environ.get("DEBUG"):
         print(f"   [{time.process_time():.2f}]", *a)
 
+
 TUNINGS = [
     Tuning(*row)
-    for row in [(0.003, 3, 25), (0.03, 3, 12), (0.03, 0.05, 12), (0.3, 2, 8), (0.3, 0.03, 8), (3, 1, 4), (3, 0.02, 4), (30, 1, 2), (30, 0.02, 2)]
+    for row in [
+        (0.003, 3, 25),
+        (0.03, 3, 12),
+        (0.03, 0.05, 12),
+        (0.3, 2, 8),
+        (0.3, 0.03, 8),
+        (3, 1, 4),
+        (3, 0.02, 4),
+        (30, 1, 2),
+        (30, 0.02, 2),
+    ]
 ]
 """From firm to soft, each with a quick observer and a calm one."""
 
@@ -33,12 +46,17 @@ def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths
     setting, copies, same = solver.setting, len(TUNINGS) * len(paths), np.zeros(PARTICLES, int)
     policy = Design(solver, paths).policy(TUNINGS)
     particles = Particles.draw(setting, (start[0][:, same], start[1][..., same]), copies)
-    memory = policy.placed(np.arange(copies).repeat(PARTICLES) * paths.context.shape[2], start[0][:, 0])
+    memory = policy.placed(
+        np.arange(copies).repeat(PARTICLES) * paths.context.shape[2], start[0][:, 0]
+    )
     outcomes = Outcome.of(setting, paths.targets, [policy], particles, memory).split(copies)
     # Gains that are a little firmer than the best on the model may be unstable on the system.
     losses = np.reshape([outcome.loss for outcome in outcomes], (len(TUNINGS), -1))
     firmer = np.minimum(losses[np.maximum(np.arange(len(TUNINGS)) - 2, 0)] - losses, 1).clip(0)
-    tuning, path = np.unravel_index(np.argmin(losses + 0.05 * firmer + 0.005 * (np.arange(len(TUNINGS)) < 2)[:, None]), losses.shape)
+    tuning, path = np.unravel_index(
+        np.argmin(losses + 0.05 * firmer + 0.005 * (np.arange(len(TUNINGS)) < 2)[:, None]),
+        losses.shape,
+    )
     say("losses", losses.round(2).tolist(), tuning, path)
     return paths[np.array([path])], TUNINGS[tuning], outcomes[tuning * len(paths) + path]
 
@@ -46,7 +64,9 @@ def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths
 def policy_of(solver: Collocation, paths: Paths, tuning: Tuning) -> Tracker:
     """Among knots that are equally near, it joins the one with the least cost to go."""
     costs = planner.excess(solver, paths)
-    return Design(solver, paths).policy([tuning], 3 * np.cumsum(costs[:, ::-1], axis=1)[:, ::-1] / costs.shape[1])
+    return Design(solver, paths).policy(
+        [tuning], 3 * np.cumsum(costs[:, ::-1], axis=1)[:, ::-1] / costs.shape[1]
+    )
 
 
 def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tracker:
@@ -63,11 +83,16 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
         lost = ~Outcome.of(setting, main.targets, [policy], Particles.draw(setting, starts)).arrived
         say("far", far.sum(), "lost", lost[:64].sum(), lost[64:].sum())
         room = min(MOST_PATHS - len(paths), 16)
-        seeds = [_spread(solver, starts, np.flatnonzero(far & (lost[:64] | (not turn))), room), _spread(solver, starts, 64 + np.flatnonzero(lost[64:]), 14)]
+        seeds = [
+            _spread(solver, starts, np.flatnonzero(far & (lost[:64] | (not turn))), room),
+            _spread(solver, starts, 64 + np.flatnonzero(lost[64:]), 14),
+        ]
         if not len(chosen := np.concatenate(seeds)):
             break
         starts = starts[0][:, chosen], starts[1][..., chosen]
-        targets = Targets.of(setting, starts[0][: setting.readings], solver.at_knots(starts[1]), main.targets.unit)
+        targets = Targets.of(
+            setting, starts[0][: setting.readings], solver.at_knots(starts[1]), main.targets.unit
+        )
         more = planner.reaching(solver, starts, targets)
         # A recovery need not be quick. A trial's own start deserves the true cost.
         if main.haste[0] and len(seeds[0]):
@@ -75,7 +100,11 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
             hasty = planner.hastened(solver, more[np.arange(len(style))], style)
             better = np.flatnonzero(hasty.broken < planner.FEASIBLE)
             more = Paths.joined([hasty[better], more[np.setdiff1d(range(len(more)), better)]])
-        good = planner.arrived(solver, more) if planner.arrived(solver, main)[0] else more.broken < planner.FEASIBLE
+        good = (
+            planner.arrived(solver, more)
+            if planner.arrived(solver, main)[0]
+            else more.broken < planner.FEASIBLE
+        )
         say("more", good.sum(), "of", len(more))
         paths = Paths.joined([paths, more[np.flatnonzero(good)]])
         policy = policy_of(solver, paths, tuning)
@@ -99,11 +128,19 @@ def _spread(solver: Collocation, starts: Starts, among: np.ndarray, most: int) -
 def _pushes(solver: Collocation, main: Paths, n: int) -> Starts:
     """A quarter are starts that lie further along a limited reading's range. The others begin at
     the target, with a speed that is kicked or a reading that is displaced."""
-    setting, rng, p, size = solver.setting, solver.setting.rng, solver.setting.readings, len(solver.scale)
+    setting, rng, p, size = (
+        solver.setting,
+        solver.setting.rng,
+        solver.setting.readings,
+        len(solver.scale),
+    )
     path, mechanics = main.unknowns[:size, 0], solver.model.parts.plant.mechanics
     states, sizes = np.tile(path[:, -1:], n), rng.permutation(np.linspace(-1, 1, n))
     room = np.where(solver.near.any(axis=0), solver.room.min(axis=0), np.inf)
-    reach = np.minimum(np.where(setting.angles, np.minimum(np.ptp(path[:p], axis=1), np.pi), solver.scale[:p]), room / 2)
+    reach = np.minimum(
+        np.where(setting.angles, np.minimum(np.ptp(path[:p], axis=1), np.pi), solver.scale[:p]),
+        room / 2,
+    )
     speeds = list(mechanics.speeds) if mechanics else []
     limited = np.flatnonzero(solver.near.any(axis=0))
     for k, size in enumerate(sizes):
@@ -112,11 +149,18 @@ def _pushes(solver: Collocation, main: Paths, n: int) -> Starts:
             states[limited, k] += np.sign(size) * (0.5 + abs(size) / 2) * reach[limited]
         elif k % 4 < 3 and speeds:
             # A push on a joint that a limit fences in may be more than any action can stop.
-            row = rng.choice([v for q, v in zip(solver.model.parts.plant.joints, speeds, strict=True) if room[q] == np.inf] or speeds)
+            row = rng.choice(
+                [
+                    v
+                    for q, v in zip(solver.model.parts.plant.joints, speeds, strict=True)
+                    if room[q] == np.inf
+                ]
+                or speeds
+            )
             states[row, k] += 0.8 * size * np.abs(path[row]).max()
         else:
             row = rng.choice(np.setdiff1d(range(p), speeds))
             states[row, k] += size * reach[row]
-    states[:p] = np.clip(states[:p], *np.clip(solver.setting.model.parts.plant.stops[:, :p], *setting.limits[..., None]))
+    states[:p] = np.clip(states[:p], *np.clip(setting.model.stops, *setting.limits[..., None]))
     context = main.context[:, 0, -1, None] + np.zeros((setting.problem.steps + 1, 1, n))
     return states, context

@@ -24,16 +24,31 @@ def reaching(solver: Collocation, starts: Starts, targets: Targets, margin: floa
     swinging past its target again and again."""
     rng, (states, context), count = solver.setting.rng, starts, starts[0].shape[1]
     context = solver.at_knots(context)
-    shares = rng.permutation(np.linspace(*ARRIVALS, count)) if solver.setting.problem.steady else np.full(count, 0.15)
-    paths = guesses.first(solver, states, context, targets, (context.shape[2] * shares).astype(int) + 1)
-    return solver.improve(replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin)), 20, 300)
+    shares = (
+        rng.permutation(np.linspace(*ARRIVALS, count))
+        if solver.setting.problem.steady
+        else np.full(count, 0.15)
+    )
+    paths = guesses.first(
+        solver, states, context, targets, (context.shape[2] * shares).astype(int) + 1
+    )
+    return solver.improve(
+        replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin)), 20, 300
+    )
 
 
 def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:
     """The same ways, as the true cost would have them."""
     (reach, margin, smoothness), latest = styles.T, int(ARRIVALS[1] * paths.context.shape[2])
     arrival = np.maximum(paths.arrival, latest * solver.setting.problem.steady)
-    paths = replace(paths, reach=np.maximum(reach, paths.reach), margin=margin, smoothness=smoothness, arrival=arrival, haste=np.ones(len(paths)))
+    paths = replace(
+        paths,
+        reach=np.maximum(reach, paths.reach),
+        margin=margin,
+        smoothness=smoothness,
+        arrival=arrival,
+        haste=np.ones(len(paths)),
+    )
     return solver.improve(paths, 16, 500)
 
 
@@ -42,22 +57,36 @@ def variety(solver: Collocation, start: Starts, targets: Targets) -> Paths:
     found = []
     for wanted, count in ((2, 4), (2, 8), (1, 14), (1, 20)):
         same = np.zeros(count, int)
-        found.append(reaching(solver, (start[0][:, same], start[1][..., same]), targets.of_paths(same)))
+        found.append(
+            reaching(solver, (start[0][:, same], start[1][..., same]), targets.of_paths(same))
+        )
         paths = Paths.joined(found)
         scores, good = _scores(solver, paths), arrived(solver, paths)
-        solver.setting.note(targets.least.mean() + targets.unit * excess(solver, paths)[scores.argmin()].mean())
+        solver.setting.note(
+            targets.least.mean() + targets.unit * excess(solver, paths)[scores.argmin()].mean()
+        )
         if good.all() or (len(found) > 1 and good.sum() >= wanted):
             break
     order = np.argsort(scores)
     gentle = paths[order[scores[order] < scores.min() + 0.3][: 2 if good.all() else 4]]
-    hasty = hastened(solver, gentle[np.arange(min(len(gentle), 3)).repeat(len(STYLES))], np.tile(STYLES, (min(len(gentle), 3), 1)))
-    solver.setting.note(targets.least.mean() + targets.unit * excess(solver, hasty).mean(axis=1).min())
-    return Paths.joined([gentle, hasty[np.flatnonzero(hasty.broken <= max(FEASIBLE, gentle.broken.min()))]])
+    hasty = hastened(
+        solver,
+        gentle[np.arange(min(len(gentle), 3)).repeat(len(STYLES))],
+        np.tile(STYLES, (min(len(gentle), 3), 1)),
+    )
+    solver.setting.note(
+        targets.least.mean() + targets.unit * excess(solver, hasty).mean(axis=1).min()
+    )
+    return Paths.joined(
+        [gentle, hasty[np.flatnonzero(hasty.broken <= max(FEASIBLE, gentle.broken.min()))]]
+    )
 
 
 def excess(solver: Collocation, paths: Paths) -> np.ndarray:
     """(paths, knots): the cost above the least, in the targets' unit."""
-    return (solver.setting.values(solver.points(paths, paths.unknowns)) - paths.targets.least) / paths.targets.unit
+    return (
+        solver.setting.values(solver.points(paths, paths.unknowns)) - paths.targets.least
+    ) / paths.targets.unit
 
 
 def arrived(solver: Collocation, paths: Paths) -> np.ndarray:
@@ -72,4 +101,8 @@ def _distances(solver: Collocation, paths: Paths) -> np.ndarray:
 def _scores(solver: Collocation, paths: Paths) -> np.ndarray:
     """Lower is better. The ending counts as if it lasted."""
     costs = excess(solver, paths) + 0.1 * (np.sqrt(1 + _distances(solver, paths)) - 1)
-    return costs.mean(axis=1) + 2 * costs[:, -costs.shape[1] // 8 :].mean(axis=1) + 10 * np.maximum(paths.broken - FEASIBLE, 0)
+    return (
+        costs.mean(axis=1)
+        + 2 * costs[:, -costs.shape[1] // 8 :].mean(axis=1)
+        + 10 * np.maximum(paths.broken - FEASIBLE, 0)
+    )

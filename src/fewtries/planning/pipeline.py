@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from fewtries.core import InputError
 from fewtries.planning import guesses, library, paths as planner
 from fewtries.planning.careful import careful
 from fewtries.planning.collocation import Collocation
@@ -12,7 +14,7 @@ from fewtries.planning.evaluator import ARRIVED, Outcome, Particles, Starts
 from fewtries.planning.library import say
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
-from fewtries.policies import Law
+from fewtries.policies import Law, Tracker
 from fewtries.search.objective import Forecast
 
 GAIN = 0.01
@@ -34,20 +36,32 @@ class Found:
     forecast: Forecast
     words: str = ""  # on how it was made
     careful: tuple[Law, Forecast] | None = None  # to try in its place, if it is too risky
+    trace: Sequence[tuple[float, ...]] = ()
 
 
-def search(setting: Setting, tried: Sequence[Tried], last: Law | None, make: Callable[[Setting, Collocation, Starts, Targets], tuple[Law, str]]) -> Found:
+Maker = Callable[[Setting, Collocation, Starts, Targets], tuple[Law, str]]
+"""Gives a new policy, and says how it was made."""
+
+
+def search(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
     """`tried` are the policies that ran on the system, newest first, and `last` the one that the
-    last search chose. `make` gives a new policy, and says how."""
+    last search chose."""
     start = _typical(setting)
-    readings, context = start[0][: setting.readings], start[1][guesses.knot_steps(setting.problem.steps)].transpose(1, 2, 0)
+    readings, context = (
+        start[0][: setting.readings],
+        start[1][guesses.knot_steps(setting.problem.steps)].transpose(1, 2, 0),
+    )
     targets = Targets.of(setting, readings, context)
     solver = guesses.collocation_for(setting, readings, targets)
-    proven = next((t for t in tried if t.ending - targets.least[:, -1].mean() < ARRIVED * targets.unit), None)
+    proven = next(
+        (t for t in tried if t.ending - targets.least[:, -1].mean() < ARRIVED * targets.unit), None
+    )
     say("targets")
 
     def judged(*policies: Law) -> list[Outcome]:
-        particles = Particles.draw(setting, setting.starts(128 if setting.limited else 48), len(policies))
+        particles = Particles.draw(
+            setting, setting.starts(128 if setting.limited else 48), len(policies)
+        )
         return Outcome.of(setting, targets, policies, particles).split(len(policies))
 
     # One that has come through two searches, and that the model still trusts, has no rival.
@@ -55,32 +69,80 @@ def search(setting: Setting, tried: Sequence[Tried], last: Law | None, make: Cal
         (outcome,) = judged(proven.policy)
         if outcome.arrived.all():
             setting.note(outcome.forecast.cost)
-            return Found(proven.policy, outcome.forecast, "The last policy stays: real trials have proven it.")
+            return Found(
+                proven.policy,
+                outcome.forecast,
+                "The last policy stays: real trials have proven it.",
+                trace=setting.trace,
+            )
 
     policy, words = make(setting, solver, start, targets)
     say("made")
     outcome, *others = judged(policy, *[proven.policy] if proven else [])
     if proven and not _replaces(outcome, others[0], setting.max_risk):
-        policy, outcome, words = proven.policy, others[0], "An earlier policy stays: real trials have proven it, and no new one is clearly better."
+        policy, outcome, words = (
+            proven.policy,
+            others[0],
+            "An earlier policy stays: real trials have proven it, and no new one is clearly better.",
+        )
     setting.note(outcome.forecast.cost)
     say("final", outcome.forecast, outcome.arrived.mean(), outcome.chatter.mean())
     if outcome.forecast.risk <= setting.max_risk:
-        return Found(policy, outcome.forecast, words)
-    return Found(policy, outcome.forecast, words, careful(solver, start, targets, policy, proven and proven.policy))
+        return Found(policy, outcome.forecast, words, trace=setting.trace)
+    return Found(
+        policy,
+        outcome.forecast,
+        words,
+        careful(solver, start, targets, policy, proven and proven.policy),
+        setting.trace,
+    )
 
 
-def tracking(setting: Setting, solver: Collocation, start: Starts, targets: Targets) -> tuple[Law, str]:
+def tracking(
+    setting: Setting, solver: Collocation, start: Starts, targets: Targets, pushed: bool = True
+) -> tuple[Tracker, str]:
     paths = planner.variety(solver, start, targets)
     say("variety", len(paths), paths.broken.round(3))
     path, tuning, outcome = library.best_design(solver, paths, start)
-    policy = library.grown(solver, path, tuning, pushed=setting.problem.steady and outcome.arrived.all())
+    policy = library.grown(
+        solver, path, tuning, pushed=pushed and setting.problem.steady and outcome.arrived.all()
+    )
     count = int(np.sum(policy.pace == 0))
-    return policy, f"The policy is an observer and a regulator along {count} planned path{'s' * (count > 1)}."
+    return (
+        policy,
+        f"The policy is an observer and a regulator along {count} planned path{'s' * (count > 1)}.",
+    )
+
+
+def searched(
+    own: Callable[[Setting, Callable], Law],
+    setting: Setting,
+    solver: Collocation,
+    start: Starts,
+    targets: Targets,
+) -> tuple[Law, str]:
+    """By a user's own search, which is given the evaluator."""
+
+    def losses(policies: Sequence[Law], trials: int = 16) -> np.ndarray:
+        particles = Particles.draw(setting, setting.starts(trials), len(policies))
+        outcomes = Outcome.of(setting, targets, policies, particles).split(len(policies))
+        setting.note(min(outcome.forecast.cost for outcome in outcomes))
+        return np.array([outcome.loss for outcome in outcomes])
+
+    policy = own(setting, losses)
+    if not (hasattr(policy, "size") and hasattr(policy, "act")):
+        raise InputError(
+            "Your search must return a policy with a `size` and a method act(memory, state)."
+        )
+    return policy, "The policy comes from a search of your own."
 
 
 def _replaces(new: Outcome, proven: Outcome, max_risk: float) -> bool:
     """A model that cannot explain why the proven policy works has no say."""
-    safe = new.forecast.risk <= min(max_risk, proven.forecast.risk) or new.forecast.risk < proven.forecast.risk / 2
+    safe = (
+        new.forecast.risk <= min(max_risk, proven.forecast.risk)
+        or new.forecast.risk < proven.forecast.risk / 2
+    )
     reliable = new.arrived.mean() >= max(proven.arrived.mean(), 0.9)
     return bool(proven.arrived.mean() > 0.3 and safe and reliable and new.loss < proven.loss - GAIN)
 

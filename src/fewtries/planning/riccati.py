@@ -3,7 +3,9 @@
 import numpy as np
 
 
-def riccati(a: np.ndarray, b: np.ndarray, q: np.ndarray, r: np.ndarray, repeats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def riccati(
+    a: np.ndarray, b: np.ndarray, q: np.ndarray, r: np.ndarray, repeats: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each stage k, which is run `repeats[k]` times: the gain (r + b' p b)^-1 b' p, and p.
 
     Each run takes p to q + a' (p - p b gain) a. Stages are the first axis, and further axes before
@@ -13,7 +15,11 @@ def riccati(a: np.ndarray, b: np.ndarray, q: np.ndarray, r: np.ndarray, repeats:
     for stage, count in enumerate(repeats):
         for run in range(count):
             pushed = b[stage].mT @ value
-            gain = pushed / (r + pushed @ b[stage]) if r.shape[-1] == 1 else np.linalg.solve(r + pushed @ b[stage], pushed)
+            gain = (
+                pushed / (r + pushed @ b[stage])
+                if r.shape[-1] == 1
+                else np.linalg.solve(r + pushed @ b[stage], pushed)
+            )
             if run == (count // 2 if stage else count - 1):
                 gains.append(gain)
                 values.append(value)

@@ -92,20 +92,33 @@ class Setting:
         problem, data, rng, p = self.problem, self.fit.recording, self.rng, self.readings
         normal = rng.standard_normal((p, n))
         if problem.start:
-            mean, sd = (np.c_[list(part)][self.order[:p]] for part in (problem.start.mean, problem.start.sd))
+            mean, sd = (
+                np.c_[list(part)][self.order[:p]] for part in (problem.start.mean, problem.start.sd)
+            )
             readings = self.model.units.normalised(mean + sd * normal)
         else:
             owners = data.origins[0]
             firsts = data.path[:, np.append(True, np.diff(owners) > 0)]
-            offsets = np.where(self.angles[:, None], wrap(firsts - firsts[:, :1]), firsts - firsts[:, :1])
+            offsets = np.where(
+                self.angles[:, None], wrap(firsts - firsts[:, :1]), firsts - firsts[:, :1]
+            )
             # A few starts understate the spread, and one start says nothing of it.
             least = 0.03 * np.minimum(data.path.std(axis=1, keepdims=True), 1) / firsts.shape[1]
-            readings = rng.choice(firsts, n, axis=1) + np.hypot(offsets.std(axis=1, keepdims=True), least) * normal
-        readings = np.clip(readings, *self.model.parts.plant.stops[:, :p])
-        given = np.broadcast_to(rng.choice(data.disturbances, n, axis=1), (problem.steps + 1, len(data.disturbances), n))
-        goals = np.reshape(list(problem.draw_goals(rng, n).values()), (-1, problem.steps + 1, n)).swapaxes(0, 1)
+            readings = (
+                rng.choice(firsts, n, axis=1)
+                + np.hypot(offsets.std(axis=1, keepdims=True), least) * normal
+            )
+        readings = np.clip(readings, *self.model.stops)
+        given = np.broadcast_to(
+            rng.choice(data.disturbances, n, axis=1), (problem.steps + 1, len(data.disturbances), n)
+        )
+        goals = np.reshape(
+            list(problem.draw_goals(rng, n).values()), (-1, problem.steps + 1, n)
+        ).swapaxes(0, 1)
         rows = slice(p + given.shape[1], None)
-        return readings, np.concatenate([given, (goals - self.units.offset[rows]) / self.units.scale[rows]], axis=1)
+        return readings, np.concatenate(
+            [given, (goals - self.units.offset[rows]) / self.units.scale[rows]], axis=1
+        )
 
     def starts(self, n: int) -> tuple[np.ndarray, np.ndarray]:
         """The same, with the model's whole first states."""
@@ -119,7 +132,12 @@ class Setting:
         states, actions = self.states(points[:size]), self.actions(points[size:])
         table = in_chunks(partial(_with_gradient, self._cost, surrogate), states, actions)
         table = np.nan_to_num(table, posinf=1e100, neginf=-1e100)
-        gradient = np.vstack([table[1:][self.order] * self.units.scale, table[1 + size :] * self.problem.action.box[1]])
+        gradient = np.vstack(
+            [
+                table[1:][self.order] * self.units.scale,
+                table[1 + size :] * self.problem.action.box[1],
+            ]
+        )
         return table[0].reshape(shape[1:]), gradient.reshape(shape)
 
     def values(self, points: np.ndarray) -> np.ndarray:
@@ -131,7 +149,10 @@ class Setting:
     def intrusions(self, points: np.ndarray) -> np.ndarray:
         """(obstacles, n): above 0 inside each, and above -1 near it."""
         size = len(self.order)
-        return np.reshape(self.cost.intrusions(self.states(points[:size]), self.actions(points[size:])), (-1, points.shape[1]))
+        return np.reshape(
+            self.cost.intrusions(self.states(points[:size]), self.actions(points[size:])),
+            (-1, points.shape[1]),
+        )
 
     @cached_property
     def _cost(self) -> Located:

@@ -21,7 +21,9 @@ class Targets:
     unit: float
 
     @classmethod
-    def of(cls, setting: Setting, readings: np.ndarray, context: np.ndarray, unit: float | None = None) -> Self:
+    def of(
+        cls, setting: Setting, readings: np.ndarray, context: np.ndarray, unit: float | None = None
+    ) -> Self:
         """For paths from `readings` (readings, paths) through `context` (rows, paths, knots).
 
         Among equally good targets, that downhill of the path's start is taken.
@@ -33,20 +35,39 @@ class Targets:
         points = np.zeros((len(setting.order) + len(setting.rate), *context.shape[1:], guesses))
         points[:p], points[p : len(setting.order)] = readings[..., None, None], context[..., None]
         start = setting.costs(points[..., 0])[0]
-        points[:p] += spread[:, None, None, None] * rng.standard_normal(points[:p].shape) * np.append(1e-3, np.ones(guesses - 1))
+        points[:p] += (
+            spread[:, None, None, None]
+            * rng.standard_normal(points[:p].shape)
+            * np.append(1e-3, np.ones(guesses - 1))
+        )
         points = _descended(setting, _descended(setting, points, 0.1, True), 1e-3, False)
         costs = setting.costs(points)[0]
         span = float(np.mean(start - costs.min(axis=2)))
-        best = np.argmax(costs <= costs.min(axis=2, keepdims=True) + 0.01 * span, axis=2)[None, ..., None]
-        points, least = np.take_along_axis(points, best, 3)[..., 0], np.take_along_axis(costs, best[0], 2)[..., 0]
+        best = np.argmax(costs <= costs.min(axis=2, keepdims=True) + 0.01 * span, axis=2)[
+            None, ..., None
+        ]
+        points, least = (
+            np.take_along_axis(points, best, 3)[..., 0],
+            np.take_along_axis(costs, best[0], 2)[..., 0],
+        )
         hessians = _hessians(setting, points)
         # A start may lie on its target. One sd of the data away from it does not.
-        unit = unit or max(span, float(np.mean(np.abs(costs.max() - least))), _typical(setting, points, least), 1e-12)
-        tables = [np.broadcast_to(table, (*table.shape[:-2], *shape)).copy() for table in (points, hessians / unit, least)]
+        unit = unit or max(
+            span,
+            float(np.mean(np.abs(costs.max() - least))),
+            _typical(setting, points, least),
+            1e-12,
+        )
+        tables = [
+            np.broadcast_to(table, (*table.shape[:-2], *shape)).copy()
+            for table in (points, hessians / unit, least)
+        ]
         return cls(*tables, unit)
 
     def of_paths(self, paths: np.ndarray) -> Self:
-        return type(self)(self.points[:, paths], self.hessians[:, :, paths], self.least[paths], self.unit)
+        return type(self)(
+            self.points[:, paths], self.hessians[:, :, paths], self.least[paths], self.unit
+        )
 
     def offsets(self, points: np.ndarray, angles: np.ndarray) -> np.ndarray:
         offsets = points - self.points
@@ -67,13 +88,21 @@ def _descended(setting: Setting, points: np.ndarray, step: float, surrogate: boo
     size, m = len(setting.order), len(setting.rate)
     free = ~np.isin(range(size + m), range(setting.readings, size))
     reach = np.clip(setting.limits, -1e3, 1e3)
-    low, high = (np.concatenate([bound, np.full(size - len(bound), sign * np.inf), np.full(m, sign)])[:, None] for bound, sign in zip(reach, (-1, 1), strict=True))
+    low, high = (
+        np.concatenate([bound, np.full(size - len(bound), sign * np.inf), np.full(m, sign)])[
+            :, None
+        ]
+        for bound, sign in zip(reach, (-1, 1), strict=True)
+    )
     shape, points = points.shape, points.reshape(len(points), -1)
     steps, last = np.full(points.shape, step), np.zeros(points.shape)
     for _ in range(120):
         signs = np.sign(setting.costs(points, surrogate)[1]) * free[:, None]
         steps *= np.where(signs * last < 0, 0.4, np.where(signs * last > 0, 1.3, 1))
-        last, moved = np.where(signs * last < 0, 0, signs), np.clip(points - signs * steps, low, high)
+        last, moved = (
+            np.where(signs * last < 0, 0, signs),
+            np.clip(points - signs * steps, low, high),
+        )
         change, points = np.abs(moved - points).max(), moved
         if change < (1e-4 if surrogate else 1e-6):
             break
@@ -82,7 +111,9 @@ def _descended(setting: Setting, points: np.ndarray, step: float, surrogate: boo
 
 def _hessians(setting: Setting, points: np.ndarray) -> np.ndarray:
     nudges = 1e-4 * np.eye(len(points))[..., None, None]
-    gradients = setting.costs(np.stack([points[:, None] + nudges, points[:, None] - nudges], axis=1))[1]
+    gradients = setting.costs(
+        np.stack([points[:, None] + nudges, points[:, None] - nudges], axis=1)
+    )[1]
     hessians = np.moveaxis((gradients[:, 0] - gradients[:, 1]) / 2e-4, (0, 1), (2, 3))
     strengths, axes = np.linalg.eigh((hessians + hessians.mT) / 2)
     return np.moveaxis(axes * np.maximum(strengths, 0)[..., None, :] @ axes.mT, (2, 3), (0, 1))

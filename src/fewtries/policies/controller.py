@@ -40,11 +40,17 @@ class Controller:
         state = numbers(state, "The state")
         if state.shape != self._shape or not np.isfinite(state).all():
             state = self._checked(np.atleast_1d(state))
-        for (name, reach), value in zip(self._reach.items(), state, strict=False) if self._reach else ():
+        for (name, reach), value in (
+            zip(self._reach.items(), state, strict=False) if self._reach else ()
+        ):
             _check_reach(name, value, reach)
         action, self._memory = self.law.act(self._memory, state)
         action = np.minimum(np.maximum(self._middle + self._half * action, self._low), self._high)
-        self._last = self._guard(state, action) if gave_up(self.law, self._memory) or self.guarding else action
+        self._last = (
+            self._guard(state, action)
+            if gave_up(self.law, self._memory) or self.guarding
+            else action
+        )
         return self._last.copy()
 
     def first_actions(self, states: np.ndarray) -> np.ndarray:
@@ -67,9 +73,15 @@ class Controller:
 
     def _guard(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
         """The action while the policy has given up, and until it has caught up with it again."""
-        last, self.guarding, began = self._last, bool(gave_up(self.law, self._memory)), not self.guarding
+        last, self.guarding, began = (
+            self._last,
+            bool(gave_up(self.law, self._memory)),
+            not self.guarding,
+        )
         if began:
-            logger.warning("The state %s is far outside what the policy was made for, so it falls back.", state)
+            logger.warning(
+                "The state %s is far outside what the policy was made for, so it falls back.", state
+            )
             if self.fallback:
                 self.fallback.reset()
         if self.guarding:
@@ -110,7 +122,9 @@ class Own:
 
     def act(self, memory: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         space = self.problem.action
-        action = space.normalise(space.vector(self.function(state), "Your controller's action")[:, None])[:, 0]
+        action = space.normalise(
+            space.vector(self.function(state), "Your controller's action")[:, None]
+        )[:, 0]
         if self.excitation is not None:
             action = action + self.excitation[int(memory[0]) % len(self.excitation)]
         return action, memory + 1
@@ -125,5 +139,7 @@ class Explorer(Controller):
     @classmethod
     def random(cls, problem: Problem, rng: np.random.Generator) -> Self:
         if problem.shot:  # Strong actions teach the most.
-            return cls(problem, np.sin(rng.uniform(-np.pi, np.pi, (problem.steps, len(problem.action)))))
+            return cls(
+                problem, np.sin(rng.uniform(-np.pi, np.pi, (problem.steps, len(problem.action))))
+            )
         return cls(problem, doublets(problem, rng))

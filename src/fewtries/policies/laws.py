@@ -38,7 +38,9 @@ class RateLimited:
 
     law: Law
     change: np.ndarray  # the greatest in a step
-    zero: np.ndarray  # what acts before a trial. Where it is out of bounds, the first action is free
+    zero: (
+        np.ndarray
+    )  # what acts before a trial. Where it is out of bounds, the first action is free
 
     @property
     def size(self) -> int:
@@ -48,7 +50,11 @@ class RateLimited:
         xp, m = namespace(state), len(self.change)
         wanted, own = self.law.act(memory[..., 1 + m :], state)
         wanted = xp.minimum(xp.maximum(wanted, -1), 1)
-        last = xp.where(memory[..., :1] > 0, memory[..., 1 : 1 + m], xp.where(np.abs(self.zero) <= 1, self.zero, wanted))
+        last = xp.where(
+            memory[..., :1] > 0,
+            memory[..., 1 : 1 + m],
+            xp.where(np.abs(self.zero) <= 1, self.zero, wanted),
+        )
         action = xp.minimum(xp.maximum(wanted, last - self.change), last + self.change)
         return action, xp.concatenate([1 + 0 * memory[..., :1], action, own], axis=-1)
 

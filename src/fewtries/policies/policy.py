@@ -46,7 +46,11 @@ class Policy:
         if self.memory.size:
             seen = self.memory.see(seen, xp.where(held[0] > 0, held[1:], self.memory.start(seen)))
         actions = SQUASHES[self.squash](self._law(self.encoder(seen), None)[0]) + 0 * held[0]
-        kept = xp.concatenate([1 + 0 * held[:1], self.memory.keep(seen, actions)]) if self.memory.size else held
+        kept = (
+            xp.concatenate([1 + 0 * held[:1], self.memory.keep(seen, actions)])
+            if self.memory.size
+            else held
+        )
         return actions.T.reshape(*lead, -1), kept.T.reshape(*lead, -1)
 
     @cached_property

@@ -29,7 +29,9 @@ class Observer:
     first: np.ndarray  # (1 + readings + context, estimate): from (1, those) to a first estimate
     turns: np.ndarray  # (readings,): 1 / (2 pi) for an angle
     gate: np.ndarray  # (readings,): a larger innovation is ignored once, and then starts it anew
-    envelope: np.ndarray  # (2, readings): the middle of what it was made for, and how far that reaches
+    envelope: (
+        np.ndarray
+    )  # (2, readings): the middle of what it was made for, and how far that reaches
     gains: np.ndarray  # (knots, estimate, readings)
 
 
@@ -86,7 +88,9 @@ class Tracker:
         clock, point = self.observe(memory, state)
         reference, offset = self.offsets(clock, point)
         xp, n = namespace(point), point.shape[-1]
-        wanted = reference[..., n : n + len(self.rate)] + xp.matvec(xp.asarray(self.feedback)[clock[1]], offset)
+        wanted = reference[..., n : n + len(self.rate)] + xp.matvec(
+            xp.asarray(self.feedback)[clock[1]], offset
+        )
         return self.apply(clock, point, reference, offset, wanted)
 
     def gave_up(self, memory: Array) -> Array:
@@ -110,7 +114,10 @@ class Tracker:
         values, estimate = state @ observer.reading[1:] + observer.reading[0], memory[..., 4:]
         errors = _wrapped(values[..., :p] - estimate[..., :p], observer.turns)
         wild, fresh = abs(errors) > observer.gate, memory[..., :1] == 0
-        outside, trouble = abs(values[..., :p] - observer.envelope[0]) > observer.envelope[1], 0 * phase
+        outside, trouble = (
+            abs(values[..., :p] - observer.envelope[0]) > observer.envelope[1],
+            0 * phase,
+        )
         if any_of(wild | outside):
             errors, doubted = xp.where(wild, 0, errors), wild.any(axis=-1, keepdims=True)
             fresh = fresh | (doubted & (memory[..., 3:4] > 0))
@@ -118,7 +125,11 @@ class Tracker:
         estimate = estimate + xp.matvec(xp.asarray(observer.gains)[knot], errors)
         if any_of(fresh):
             estimate = xp.where(fresh, values @ observer.first[1:] + observer.first[0], estimate)
-        point = xp.concatenate([estimate, values[..., p:]], axis=-1) if values.shape[-1] > p else estimate
+        point = (
+            xp.concatenate([estimate, values[..., p:]], axis=-1)
+            if values.shape[-1] > p
+            else estimate
+        )
 
         entrances, forms = self.entrances, xp.asarray(self.entrances.forms)
         features = entrances.features(point)
@@ -132,15 +143,23 @@ class Tracker:
     def offsets(self, clock: Clock, point: Array) -> tuple[Array, Array]:
         """The references, and the point's offset from its own."""
         xp, (_, knot, phase, _) = namespace(point), clock
-        reference = xp.matvec(xp.asarray(self.references)[knot], xp.concatenate([phase**0, phase, phase * phase], axis=-1))
+        reference = xp.matvec(
+            xp.asarray(self.references)[knot],
+            xp.concatenate([phase**0, phase, phase * phase], axis=-1),
+        )
         return reference, _wrapped(point - reference[..., : point.shape[-1]], self.turns)
 
-    def apply(self, clock: Clock, point: Array, reference: Array, offset: Array, wanted: Array) -> tuple[Array, Array]:
+    def apply(
+        self, clock: Clock, point: Array, reference: Array, offset: Array, wanted: Array
+    ) -> tuple[Array, Array]:
         """The action nearest to the `wanted` one that keeps the limits, and the next memory."""
         xp, n, m, size = namespace(point), point.shape[-1], len(self.rate), self.size - 4
         step, knot, phase, trouble = clock
         if len(self.excitation):
-            wanted = wanted + xp.asarray(self.excitation)[step[..., 0].astype(int) % len(self.excitation)]
+            wanted = (
+                wanted
+                + xp.asarray(self.excitation)[step[..., 0].astype(int) % len(self.excitation)]
+            )
         table, planned, low, high = xp.asarray(self.outputs)[knot], reference[..., n : n + m], -1, 1
         if self._limited:
             last = point[..., self.last_action]
@@ -148,7 +167,9 @@ class Tracker:
 
         def outcome(action: Array) -> tuple[Array, Array]:
             action = xp.minimum(xp.maximum(action, low), high)
-            return action, reference[..., n + m :] + xp.matvec(table, xp.concatenate([offset, action - planned], axis=-1))
+            return action, reference[..., n + m :] + xp.matvec(
+                table, xp.concatenate([offset, action - planned], axis=-1)
+            )
 
         action, outputs = outcome(wanted)
         if outputs.shape[-1] > size and any_of((excess := outputs[..., size:]) > 0):
@@ -159,7 +180,9 @@ class Tracker:
         clock = step + 1, knot[..., None] + passed, phase * ~passed, trouble
         memory = xp.concatenate([*clock, point[..., :size] + outputs[..., :size]], axis=-1)
         if self._dead:
-            action = action + xp.minimum(xp.maximum(action - self.zero, -self.dead_band), self.dead_band)
+            action = action + xp.minimum(
+                xp.maximum(action - self.zero, -self.dead_band), self.dead_band
+            )
         return action, memory
 
     @cached_property

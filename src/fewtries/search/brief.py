@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from fewtries.core import Array, Problem, Range, Trial, complete, wrap
+from fewtries.core import Array, Problem, Trial, complete, wrap
 from fewtries.dynamics import Dynamics, Launch, Shots
 from fewtries.policies import Policy
 from fewtries.search.episodes import Episode, OneShot, ShotNoise, Stepwise
@@ -37,9 +37,6 @@ class Brief(ABC, Generic[Model]):
     newcomer: Callable[[], Policy]  # a random one
     rng: np.random.Generator
     dtype: np.dtype  # of rollouts
-    last: Policy | None = None  # the policy that was tried last, of whatever kind
-    may_plan: bool = False  # whether the recipe leaves the kind of policy open
-    plain: Callable[[], Model] | None = None  # makes a model that particles can run on, if needed
     trace: list[tuple[float, ...]] = field(default_factory=list)
 
     def note(
@@ -47,11 +44,6 @@ class Brief(ABC, Generic[Model]):
     ) -> None:
         """Record how the search is going, for the report."""
         self.trace.append((step, cost, rate, dropout, signal))
-
-    @property
-    @abstractmethod
-    def steady(self) -> bool:
-        """Whether what is wanted at a trial's end is still wanted after it."""
 
     @abstractmethod
     def episode(self) -> Episode: ...
@@ -63,10 +55,6 @@ class Brief(ABC, Generic[Model]):
 
 class ShotBrief(Brief[Shots]):
     """Its particles always keep their functions."""
-
-    @property
-    def steady(self) -> bool:
-        return False
 
     def episode(self) -> Episode:
         problem, flight = self.problem, self.dynamics.flight
@@ -80,10 +68,6 @@ class ShotBrief(Brief[Shots]):
 
 
 class StepBrief(Brief[Dynamics]):
-    @property
-    def steady(self) -> bool:
-        return all(isinstance(goal, Range) for goal in self.problem.goals.values())
-
     def episode(self) -> Episode:
         dynamics = self.dynamics.astype(self.dtype)
         return Stepwise(dynamics, Wiring.of(dynamics), self.objective)

@@ -1,4 +1,4 @@
-"""The default search: eight policies race, and the field is halved until one is left."""
+"""Successive halving: eight policies race, and the field is halved until one is left."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -32,7 +32,6 @@ def race(brief: Brief) -> tuple[Policy, Forecast]:
 
     One start alone stays for good in minima such as pushing all the time.
     """
-    brief = replace(brief, dynamics=brief.plain()) if brief.plain else brief
     track = Track(brief, brief.scenarios(SCENARIOS, lasting=True), LANES, BLOCK)
     newcomers, scores = [brief.newcomer() for _ in range(NEWCOMERS)], []
     for first in range(0, NEWCOMERS, LANES):

@@ -68,7 +68,7 @@ class Track:
             rate=first * self._paces**heat.tamed,
             decay=(last / first) ** (1 / heat.steps) if first else 1.0,
             manner=Manner(float(heat.dropout), heat.tamed, float(heat.forgetting), guided),
-            resumes=(place % 2 == 1) & (heat.holding and self._brief.steady),
+            resumes=(place % 2 == 1) & (heat.holding and self._brief.problem.steady),
             sharing=(self._runners[:, None] == self._runners).astype(self._brief.dtype),
         )
         self._step += heat.steps

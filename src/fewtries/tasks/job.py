@@ -54,11 +54,12 @@ class Job(ExitStack):
         seed: int = 0,
         directory: str | PathLike[str] | None = None,
         recipe: str | Recipe = "default",
+        max_risk: float | None = None,
     ) -> None:
         super().__init__()
         self.task, self.seed = task, count(seed, "seed", least=0)
         self.directory = None if directory is None else Path(directory).expanduser()
-        self.recipe = Recipe.of(recipe)
+        self.recipe, self.max_risk = Recipe.of(recipe), max_risk
         self.stages = task.stages if isinstance(task, Course) else {"": task}
         self._learners: dict[str, Learner] = {}
         self._systems: dict[str, System] = {}
@@ -97,7 +98,8 @@ class Job(ExitStack):
                     stage.problem,
                     self.seed + place,
                     self.directory and self.directory / name,
-                    replace(self.recipe, policy=stage.policy or self.recipe.policy),
+                    self._recipe(stage),
+                    max_risk=self.max_risk,
                     explore=stage.explore and stage.explore(stage.problem, rng),
                     task={**self.task.source, "stage": name}
                     if name and self.task.source
@@ -105,6 +107,13 @@ class Job(ExitStack):
                 )
             )
         return self._learners[name]
+
+    def _recipe(self, task: Task) -> Recipe:
+        """A task that names its published policy gets a search that descends on it."""
+        search = self.recipe.search if self.recipe.published else "race"
+        return (
+            replace(self.recipe, policy=task.policy, search=search) if task.policy else self.recipe
+        )
 
     def system(self, name: str = "") -> System:
         if name not in self._systems:

@@ -116,7 +116,9 @@ def sweep(
 
 
 def _settings(recipe: str | Recipe, vary: Mapping[str, Sequence[Any]]) -> dict[str, Recipe]:
-    plain = [field.name for field in fields(Recipe) if isinstance(field.default, str | int)]
+    plain = [field.name for field in fields(Recipe) if isinstance(field.default, str | int)] + [
+        "inducing"
+    ]
     check_names(vary, ["recipe", *plain], "setting")
     settings = {}
     for values in itertools.product(*vary.values()):

@@ -51,6 +51,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
         positions: Any = None,
         log: Any = None,
         shot: Any = None,
+        disturbances: Any = (),
     ) -> Task:
         terms = [
             _build(_cost, term, "[cost]")
@@ -71,6 +72,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
             delay,
             positions,
             shot and _build(partial(_shot, action), shot, "[shot]"),
+            disturbances,
         )
         return Task(
             problem,

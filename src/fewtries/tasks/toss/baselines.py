@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtries.core import Trial
 from fewtries.dynamics.arcs import arc_of
-from fewtries.policies import Controller, Guarded
+from fewtries.policies import Controller, Own
 from fewtries.robots import panda, throws
 from fewtries.tasks.toss.setup import Toss
 
@@ -32,7 +32,7 @@ def formula(setup: Toss, trials: Sequence[Trial] = ()) -> Controller:
         speed = way * np.sqrt(panda.GRAVITY / (way + _drop(setup, goals)))
         return [speed, -turn - swing * way][: len(problem.action)]
 
-    return Guarded(problem, act)
+    return Controller(problem, Own(problem, act))
 
 
 def _drop(setup: Toss, goals: np.ndarray) -> float:

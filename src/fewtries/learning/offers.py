@@ -1,0 +1,133 @@
+"""Which controller is offered for a trial, and which one a trial turns out to have run."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fewtries.core import InputError, Problem, Trial
+from fewtries.learning.entries import Entry, Solution
+from fewtries.learning.recipes import Recipe
+from fewtries.learning.run import Run
+from fewtries.planning import Tried
+from fewtries.policies import Controller, Explorer, Law, Own, Policy
+from fewtries.policies.custom import Custom
+from fewtries.policies.explorer import doublets
+from fewtries.policies.refined import Refined
+from fewtries.search import Forecast
+
+logger = logging.getLogger("fewtries")
+
+EXCITATION = 0.25
+"""What is added to a user's controller, as a share of the actions' half range. If its actions
+followed from the state alone, the model could not tell their effects apart."""
+
+REPLAYED = 12
+"""A log that a policy's own actions fit for so many steps is of that policy."""
+
+Function = Callable[[np.ndarray], Any]
+
+
+class Offers:
+    def __init__(
+        self, problem: Problem, recipe: Recipe, explore: Function | None, initial: Function | None
+    ) -> None:
+        self.problem, self._recipe, self._bound = problem, recipe, {}
+        self.explore, self.initial = (
+            c if c is None or isinstance(c, Explorer) else Controller(problem, Own(problem, c))
+            for c in (explore, initial)
+        )
+
+    def controller(self, policy: Law) -> Controller:
+        return Controller(self.problem, self.bound(policy), fallback=self.initial)
+
+    def bound(self, policy: Law) -> Law:
+        """A stored policy, with the recipe's own network if it is of that."""
+        inner = policy.network if isinstance(policy, Refined) else policy
+        if (
+            not (isinstance(inner, Policy) and isinstance(inner.network, Custom))
+            or inner.network.function
+        ):
+            return policy
+        if id(policy) not in self._bound:
+            inner = replace(inner, network=replace(inner.network, function=self._recipe.policy))
+            self._bound[id(policy)] = (
+                replace(policy, network=inner) if isinstance(policy, Refined) else inner
+            )
+        return self._bound[id(policy)]
+
+    def first(self, run: Run, rng: np.random.Generator) -> Controller:
+        if self.explore:
+            self.explore.reset()
+            return self.explore
+        if self.initial and not self.problem.shot:
+            return self._excited(run, rng)
+        if run.manifest.get("explore") and not self.initial:
+            raise InputError(
+                "This run explores by a controller of your own, which is not stored. Open it in "
+                "Python with `explore`, or tell it a trial. A random one needs a new run."
+            )
+        return Explorer.random(self.problem, rng)
+
+    def next(
+        self, solution: Solution, run: Run, rng: np.random.Generator
+    ) -> tuple[Controller, Forecast | None]:
+        """With what the model expects of it, if it is the model's."""
+        policy, forecast = solution.careful or (solution.policy, solution.forecast)
+        if solution.careful and (
+            self.initial or forecast.risk > solution.max_risk and self.explore
+        ):
+            return (self._excited(run, rng) if self.initial else self.first(run, rng)), None
+        return self.controller(policy), forecast
+
+    def expected(self, solution: Solution | None, trial: Trial) -> Forecast | None:
+        """What the model had expected of the controller that this trial ran."""
+        if not solution or not solution.careful:
+            return solution and solution.forecast
+        offers = solution.careful, (solution.policy, solution.forecast)
+        return next((forecast for policy, forecast in offers if self.ran(policy, trial)), None)
+
+    def ran(self, policy: Law, trial: Trial) -> bool:
+        """Whether `policy` gives the trial's first actions for its readings."""
+        controller, half = (
+            Controller(self.problem, self.bound(policy)),
+            self.problem.action.box[1][:, 0],
+        )
+        steps = zip(trial.states[:REPLAYED], trial.actions, strict=False)
+        return all(
+            np.isfinite(state).all() and (np.abs(controller(state) - action) < 0.02 * half).all()
+            for state, action in steps
+        )
+
+    def _excited(self, run: Run, rng: np.random.Generator) -> Controller:
+        """The user's controller with excitation, of which it gets less after each failure."""
+        assert self.initial
+        signal = doublets(self.problem, rng, gently=False, longest=1 / 16)
+        share = EXCITATION / 2 ** sum(trial.failed for trial in run.trials)
+        return Controller(
+            self.problem, Own(self.problem, self.initial, share * (signal - signal.mean(axis=0)))
+        )
+
+
+def tried(offers: Offers, run: Run, since: int = 0) -> list[Tried]:
+    """The learned policies that ran in the trials from the place `since` on, newest first. Each is
+    judged by the worse of its last two trials."""
+    endings: dict[int, tuple[Law, list[float]]] = {}
+    for number in () if offers.problem.shot else reversed(run.kept[since:][-50:]):
+        entry = run.entries[number]
+        policy = next((s.policy for s in run.own.values() if s.forecast == entry.forecast), None)
+        if policy and offers.ran(policy, entry.trial):
+            endings.setdefault(id(policy), (offers.bound(policy), []))[1].append(
+                _ending(offers.problem, entry)
+            )
+    return [Tried(policy, max(costs[:2]), len(costs)) for policy, costs in endings.values()]
+
+
+def _ending(problem: Problem, entry: Entry) -> float:
+    """The mean cost in the last third. Where a trial's success was noted, that decides."""
+    trial, costs = entry.trial, entry.costs[-max(problem.steps // 3, 1) :]
+    if trial.failed or not trial.notes.get("success", 1) or not np.isfinite(costs).any():
+        return np.inf
+    return -np.inf if trial.notes.get("success") else float(np.nanmean(costs))
