@@ -15,7 +15,7 @@ Array: TypeAlias = Any
 
 def namespace(array: Array) -> Any:
     """`numpy` or `jax.numpy`, whichever `array` belongs to."""
-    return array.__array_namespace__()
+    return np if type(array) is np.ndarray else array.__array_namespace__()
 
 
 def wrap(angle: Array) -> Array:

@@ -145,7 +145,7 @@ def refresh(estimator: Estimator) -> None:
         turns = np.abs(estimator.data.moves[list(angles_of(estimator.data))]).max(initial=0)
         substeps = (
             int(np.clip(np.ceil(turns / 0.6), 1, 3))
-            if turns > 0.15 or rms(kicks).max() > 0.15
+            if turns > 0.1 or rms(kicks).max() > 0.15
             else 0
         )
         friction = np.abs(mechanics.friction)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtries.identification.kalman import apply
 from fewtries.identification.recording import Recording
-from fewtries.models.mechanics import Mechanics, solve
+from fewtries.models.mechanics import Mechanics
 from fewtries.models.parts import Parts
 from fewtries.models.plant import NUDGE
 

@@ -177,7 +177,7 @@ def _refinements(plain: Candidate, best: float, knowledge: Knowledge) -> list[Ca
     if (
         plain.content
         or plain.score > best + 3.5
-        or (estimator.unexplained < EXPLAINED and plain.validation.growth > 0.7)
+        or (estimator.unexplained < 3 * EXPLAINED and plain.validation.unstable)
     ):
         return []
     free = Candidate.of(many_step(estimator, 13), plain, free_running=True)

@@ -103,6 +103,11 @@ class Validation:
         return float(np.diff(self.octaves.mean(axis=1)[-2:]).sum())
 
     @property
+    def unstable(self) -> bool:
+        """Whether errors grow faster than the square of the horizon somewhere, or fast to the end."""
+        return bool(np.diff(self.octaves.mean(axis=1)).max(initial=0) > 3 or self.growth > 0.7)
+
+    @property
     def content(self) -> bool:
         """Whether the errors are about as small as the sensors let one see."""
         floors = 2 * np.log(1.3 * self.sensor_sd[:, 0] / self.spread[:, 0] + 3e-3)

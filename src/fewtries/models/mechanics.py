@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from fewtries.core import Array, namespace, sin
-from fewtries.models.weights import Weights
+from fewtries.models.weights import Block, Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +29,27 @@ class Lagrangian:
     def only(self, kept: np.ndarray) -> Self:
         return type(self)(self.waves[kept], self.phases[kept], self.pairs[kept], self.values[kept])
 
-    def terms(self, q: Array, v: Array) -> tuple[Array, Array, Array, Array]:
-        """For each term: its sine, and the forces along its wave and on its two joints."""
-        xp, angles = namespace(q), self.waves @ q + self.phases
-        speeds = xp.concatenate([v, xp.ones_like(v[:1])])
-        slope, first, second = sin(angles + np.pi / 2), *speeds[self.pairs.T]
-        turning = slope * (self.waves @ v)
-        return sin(angles), slope * first * second, turning * second, turning * first
+    def terms(self, q: Array, v: Array) -> tuple[Array, Array, Array]:
+        """For each term: its sine, the force along its wave, and (2, terms, points) the forces on
+        its joints j and i."""
+        xp = namespace(q)
+        sine, slope = sin(self.waves @ q + self._quarters)
+        speeds = xp.concatenate([v, xp.ones_like(v[:1])])[self.pairs.T]
+        pushed = slope * speeds
+        return sine, pushed[0] * speeds[1], pushed * (self.waves @ v)
 
     def balance(self, q: Array, v: Array) -> tuple[Array, Array]:
-        """The inertia (joints, joints, points) and the forces (joints, points)."""
-        n, (first, second) = len(q), self.joints
-        sine, along, on_first, on_second = (self.values * term for term in self.terms(q, v))
-        inertia = (self._entries @ sine).reshape(n, n, -1) + np.eye(n)[..., None]
-        return inertia, self.waves.T @ along - first @ on_first - second @ on_second
+        """The inertia less the identity (joints * joints, points), and the forces (joints, points)."""
+        (sine, along, across), n = self.terms(q, v), len(q)
+        terms = namespace(q).concatenate([sine[None], along[None], across])
+        if self.values.shape[1] > 1:
+            terms = terms * self.values
+        both = self._gathering @ terms.reshape(-1, q.shape[1])
+        return both[:-n], both[-n:]
+
+    @cached_property
+    def _quarters(self) -> np.ndarray:
+        return np.array([self.phases, self.phases + np.pi / 2])
 
     @cached_property
     def joints(self) -> np.ndarray:
@@ -51,9 +58,12 @@ class Lagrangian:
         return np.eye(n, n + 1)[:, self.pairs.T].swapaxes(0, 1)
 
     @cached_property
-    def _entries(self) -> np.ndarray:
-        outer = self.joints[0][:, None] * self.joints[1]
-        return (outer + outer.swapaxes(0, 1)).reshape(-1, len(self.pairs))
+    def _gathering(self) -> np.ndarray:
+        first, second = self.joints
+        outer = first[:, None] * second
+        entries = (outer + outer.swapaxes(0, 1)).reshape(-1, len(self.pairs))
+        matrix = np.block([[entries, np.tile(0 * entries, 3)], [0 * first, self.waves.T, -second, -first]])
+        return matrix * np.tile(self.values[:, 0], 4) if self.values.shape[1] == 1 else matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +78,6 @@ class Mechanics:
     leads: np.ndarray  # (joints, 1 or particles): steps by which a position leads its speed
     creep: np.ndarray  # (joints, 1): dry friction turns over within about this speed
     substeps: int = 1  # of Runge-Kutta's method; 0 for one step of the midpoint method
-    span: float = 1.0  # of a step
 
     def pushes(self, q: Array, v: Array, action: Array) -> Array:
         xp = namespace(q)
@@ -77,27 +86,31 @@ class Mechanics:
             [xp.ones_like(v[:1]), q * self.rates, v, rubbing, v * rubbing, action]
         )
 
-    def accelerations(self, q: Array, v: Array, action: Array, force: Array) -> Array:
-        """`q` is in units of a speed times a step."""
-        force = force + self.drive @ self.pushes(q, v, action)[self.drive.used]
-        if not len(self.lagrangian.values):
-            return force
-        inertia, passive = self.lagrangian.balance(q, v)
-        return solve(inertia, force + passive)
-
     def coordinates(self, state: Array) -> tuple[Array, Array]:
         v = state[self.speeds]
         return state[self.positions] / self.rates - self.leads * v, v
 
     def change(self, state: Array, drive: Array, force: Array) -> Array:
         """Of the positions and then the speeds in one step, with `force` held."""
-        xp, (mean, slope) = namespace(state), drive.reshape(2, len(drive) // 2, -1)
-        count, (q0, v0) = max(self.substeps, 1), self.coordinates(state)
-        h, q, v = self.span / count, q0, v0
+        xp, count, (q0, v0) = namespace(state), max(self.substeps, 1), self.coordinates(state)
+        h, q, v, m = 1 / count, q0, v0, len(drive) // 2
+        of_one, of_position, of_speed, of_sign, of_size, of_action = self._forces
+        force = force + of_one @ xp.ones_like(drive[:1]) + of_action @ drive[:m]
+        ramp = of_action @ drive[m:]
 
         def at(time: float, q: Array, v: Array) -> Array:
-            rates = self.accelerations(q, v, mean + slope * (time / count - 0.5), force)
-            return xp.minimum(xp.maximum(rates, -1e3), 1e3)  # A path that runs away stays finite.
+            total = force if 2 * time == count else force + (time / count - 0.5) * ramp
+            if of_position:
+                total = total + of_position @ (q * self.rates)
+            if of_speed:
+                total = total + of_speed @ v
+            if of_sign or of_size:
+                sign = v / xp.sqrt(v * v + self._creep_squared)
+                total = total + of_sign @ sign + (of_size @ (v * sign) if of_size else 0)
+            if len(self.lagrangian.values):
+                inertia, passive = self.lagrangian.balance(q, v)
+                total = solve(inertia, total + passive)
+            return total
 
         # Nystrom's form of the method, which is for equations of the second order.
         for k in range(count):
@@ -110,13 +123,24 @@ class Mechanics:
             c = at(k + 0.5, middle, v + h / 2 * b)
             d = at(k + 1, q + h * v + h * h / 2 * c, v + h * c)
             q, v = q + h * v + h * h / 6 * (a + b + c), v + h / 6 * (a + 2 * (b + c) + d)
-        return xp.concatenate([(q - q0 + self.leads * (v - v0)) * self.rates, v - v0])
+        change = xp.concatenate([(q - q0 + self.leads * (v - v0)) * self.rates, v - v0])
+        return xp.minimum(xp.maximum(change, -1e3), 1e3)  # A path that runs away stays finite.
+
+    @cached_property
+    def _forces(self) -> list[Block]:
+        """The drive's block for each kind of push."""
+        n = len(self.speeds)
+        return self.drive.blocks([1, n, n, n, n, self.drive.width - 1 - 4 * n])
+
+    @cached_property
+    def _creep_squared(self) -> np.ndarray:
+        return self.creep**2
 
     def regressors(self, q: Array, v: Array, action: Array, accelerations: Array) -> np.ndarray:
         """(weights, joints, points): the force of a unit of each of the Lagrangian's values, and
         then of each of the drive's."""
         lagrangian, drive = self.lagrangian, self.drive
-        sine, along, on_first, on_second = (term[:, None] for term in lagrangian.terms(q, v))
+        sine, along, (on_second, on_first) = (term[..., None, :] for term in lagrangian.terms(q, v))
         first, second = lagrangian.joints.mT
         passive = lagrangian.waves[..., None] * along
         passive -= first[..., None] * (on_first + sine * (second @ accelerations)[:, None])
@@ -141,14 +165,15 @@ class Mechanics:
 
 
 def solve(inertia: Array, forces: Array) -> Array:
-    """By elimination. Far from the data a learned inertia may vanish, so pivots have a floor."""
+    """(identity + inertia)^-1 forces, by elimination. Far from the data a learned inertia may
+    vanish, so pivots have a floor."""
     xp, n = namespace(forces), len(forces)
-    rows = [[*inertia[i], forces[i]] for i in range(n)]
+    table = xp.concatenate([inertia.reshape(n, n, -1) + _IDENTITY[:n, :n], forces[:, None]], axis=1)
+    floors = 0.01 * abs(1 + inertia[:: n + 1]) + 1e-6
     for i in range(n):
-        pivot = xp.maximum(rows[i][i], 0.01 * abs(inertia[i, i]) + 1e-6)
-        rows[i][i + 1 :] = ratios = [entry / pivot for entry in rows[i][i + 1 :]]
-        for k in [*range(i), *range(i + 1, n)]:
-            rows[k][i + 1 :] = [
-                a - rows[k][i] * b for a, b in zip(rows[k][i + 1 :], ratios, strict=True)
-            ]
-    return xp.stack([row[-1] for row in rows])
+        row = table[i, 1:] / xp.maximum(table[i, 0], floors[i])
+        table = table[:, 1:] - (table[:, :1] - _IDENTITY[:n, i : i + 1]) * row
+    return table[:, 0]
+
+
+_IDENTITY = np.eye(8)[..., None]

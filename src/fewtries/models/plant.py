@@ -28,7 +28,6 @@ class Plant:
     stops: np.ndarray  # (2, states, 1): what a state cannot pass
     disturbances: int
     known: Callable[[Array, Array], Array] | None = None  # a user's terms, of a state and a drive
-    gathering: np.ndarray | None = None  # from the rows' forcing to their change in a longer step
 
     @property
     def size(self) -> int:
@@ -48,9 +47,9 @@ class Plant:
 
     def step(self, state: Array, inputs: Array, forcing: Array = 0.0) -> Array:
         xp, mechanics = namespace(state), self.mechanics
-        change = forcing = forcing + self.residual(*self.arguments(state, inputs))
-        if self.gathering is not None:
-            change = self.gathering @ forcing
+        if self.residual:
+            forcing = forcing + self.residual(*self.arguments(state, inputs))
+        change = forcing = forcing + 0 * state
         if mechanics:
             moves = mechanics.change(state, inputs[self.disturbances :], forcing[mechanics.speeds])
             change = self._unforced * change + self._joints @ moves

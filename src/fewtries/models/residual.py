@@ -52,6 +52,9 @@ class Residual:
     weights: Weights  # on the terms
     gps: tuple[Inducing, ...] = ()
 
+    def __bool__(self) -> bool:
+        return bool(len(self.weights.rows) or self.gps)
+
     def features(self, state: Array, drive: Array) -> Array:
         return namespace(state).concatenate([self.encoder(state), drive[: len(drive) // 2]])
 

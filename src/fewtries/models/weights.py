@@ -12,6 +12,7 @@ from fewtries.core import Array, namespace
 @dataclass(frozen=True, eq=False)
 class Weights:
     height: int
+    width: int
     rows: np.ndarray  # (entries,)
     columns: np.ndarray  # (entries,)
     values: np.ndarray  # (entries, 1 or particles)
@@ -20,7 +21,7 @@ class Weights:
     def blank(cls, allowed: np.ndarray) -> Self:
         """A zero wherever the matrix `allowed` is true."""
         rows, columns = np.nonzero(allowed)
-        return cls(len(allowed), rows, columns, np.zeros((len(rows), 1)))
+        return cls(*allowed.shape, rows, columns, np.zeros((len(rows), 1)))
 
     def only(self, kept: np.ndarray) -> Self:
         entries = {name: vars(self)[name][kept] for name in ("rows", "columns", "values")}
@@ -31,14 +32,35 @@ class Weights:
         """The columns that have an entry."""
         return np.unique(self.columns)
 
-    @cached_property
-    def _matrix(self) -> np.ndarray:
-        matrix = np.zeros((self.height, len(self.used), self.values.shape[1]))
-        matrix[self.rows, np.searchsorted(self.used, self.columns)] = self.values
-        return matrix
+    def blocks(self, widths: list[int]) -> list["Block"]:
+        """The whole matrix, cut into so many columns each."""
+        return [Block(part) for part in np.split(self._dense(self.columns, self.width), np.cumsum(widths)[:-1], axis=1)]
 
     def __matmul__(self, features: Array) -> Array:
         """`features` has a row for each of the `used` columns."""
-        if self.values.shape[1] == 1:
-            return self._matrix[..., 0] @ features
-        return namespace(features).einsum("ijn,jn->in", self._matrix, features)
+        return self._block @ features
+
+    @cached_property
+    def _block(self) -> "Block":
+        return Block(self._dense(np.searchsorted(self.used, self.columns), len(self.used)))
+
+    def _dense(self, columns: np.ndarray, width: int) -> np.ndarray:
+        matrix = np.zeros((self.height, width, self.values.shape[1]))
+        matrix[self.rows, columns] = self.values
+        return matrix
+
+
+class Block:
+    """A dense matrix (rows, columns, 1 or particles). It is false if it is all zeros."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self._shared, self._any = matrix.shape[2] == 1, bool(matrix.any())
+        self._matrix = np.ascontiguousarray(matrix[..., 0] if self._shared else matrix)
+
+    def __bool__(self) -> bool:
+        return self._any
+
+    def __matmul__(self, columns: Array) -> Array:
+        if self._shared:
+            return self._matrix @ columns
+        return namespace(columns).einsum("ijn,jn->in", self._matrix, columns)
