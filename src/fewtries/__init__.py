@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from fewtries.core import InputError, Problem, Range, Shot, Space, Start, Trial
     from fewtries.diagnosis import check, diagnose
     from fewtries.exporting import export
+    from fewtries.gp.custom import Kernel
     from fewtries.learning import Learner, Recipe, learn
     from fewtries.logs import read_log
     from fewtries.policies import Controller
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Controller",
     "InputError",
+    "Kernel",
     "Learner",
     "Problem",
     "Range",
@@ -43,7 +45,7 @@ def __getattr__(name: str) -> Any:
     if name in ("costs", "diagnosis", "drivers", "report", "systems", "tasks", "vision"):
         return import_module(f"fewtries.{name}")
     if name in __all__:
-        for layer in ("core", "logs", "policies", "learning", "diagnosis", "exporting"):
+        for layer in ("core", "logs", "gp.custom", "policies", "learning", "diagnosis", "exporting"):
             if hasattr(module := import_module(f"fewtries.{layer}"), name):
                 return getattr(module, name)
     raise AttributeError(f"fewtries has no {name!r}. Valid names: {', '.join(__all__)}.")

@@ -41,7 +41,7 @@ def cast(arrays: T, dtype: Any) -> T:
 
 def flatten(arrays: Any) -> np.ndarray:
     """All of a tree's numbers in one vector."""
-    return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(arrays)])
+    return np.concatenate([np.zeros(0, np.float32), *map(np.ravel, jax.tree.leaves(arrays))])
 
 
 def unflatten(vector: Any, like: T) -> T:

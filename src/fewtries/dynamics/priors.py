@@ -9,6 +9,7 @@ import numpy as np
 
 from fewtries import gp
 from fewtries.core import Array
+from fewtries.gp.custom import Kernel, as_kernel
 from fewtries.trees import static, tree
 
 Prior = tuple[Any, Any]
@@ -31,14 +32,19 @@ def _polynomial(used: np.ndarray, shares: tuple[float, ...] = (1.0, 0.1)) -> Pri
     return gp.Polynomial(weights), gp.Polynomial(np.full(weights.shape, 5.0))
 
 
+def _custom(kernel: Kernel) -> Prior:
+    return kernel, jax.tree.map(lambda leaf: np.full(np.shape(leaf), 1.5), kernel)
+
+
 KERNELS = {"se": [_se], "polynomial": [_polynomial], "se+polynomial": [_se, _polynomial]}
 
 
-def prior(kernel: str, used: np.ndarray, basis: int) -> Prior:
+def prior(kernel: Any, used: np.ndarray, basis: int) -> Prior:
     """The named kernel on the `used` inputs. The `basis` inputs that follow them get a linear one:
     the semi-parametric kernel of Turcato (2022), equation 1.27."""
     used, rest = np.pad(used, (0, basis)), np.arange(len(used) + basis) >= len(used)
-    terms = [(make(used), used) for make in KERNELS[kernel]]
+    makers = KERNELS[kernel] if isinstance(kernel, str) else [lambda _: _custom(as_kernel(kernel))]
+    terms = [(make(used), used) for make in makers]
     terms += [(_polynomial(rest, (1.0,)), rest)] if basis else []
     medians = tuple(gp.Restricted(median, tuple(mask.tolist())) for (median, _), mask in terms)
     return gp.Sum(medians), gp.Sum(tuple(spread for (_, spread), _ in terms))

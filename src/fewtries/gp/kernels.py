@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import add, mul
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -117,7 +117,7 @@ class Polynomial:
 class Restricted:
     """A kernel that ignores the inputs that are not `used`."""
 
-    kernel: SquaredExponential | Polynomial
+    kernel: Any
     used: tuple[bool, ...] = static()
 
     def gram(self, rows: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], Self]]:
@@ -125,7 +125,8 @@ class Restricted:
         return matrix, lambda weights: type(self)(gradient(weights), self.used)
 
     def expand(self, rows: np.ndarray, size: int) -> list[Expansion]:
-        return self.kernel.only(np.array(self.used)).expand(rows, size)
+        kernel = self.kernel if all(self.used) else self.kernel.only(np.array(self.used))
+        return kernel.expand(rows, size)
 
 
 @tree

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewtries.identification.dictionary import FINE
+from fewtries.identification.prior import FINE
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.schedule import settle
 from fewtries.identification.structure import Candidate
@@ -24,8 +24,8 @@ def last_change(best: Candidate) -> tuple[int, Candidate] | None:
         return None
     cut = int(cuts[np.argmax(shares)])
     follower, later = estimator.copy(), trials >= cut
-    follower.discount, follower.jumps = np.where(later, 1, DISCOUNT), np.ones_like(follower.jumps)
-    follower.evidence = -np.inf
+    follower.discount = np.where(later, 1, DISCOUNT)
+    follower.noise = replace(follower.noise, jumps=np.ones_like(follower.noise.jumps))
     settle(follower, FINE, 12)
     # A model that is merely wrong fits one stretch better too, but hardly predicts it better.
     before, after = (Validation.of(e, 256, later) for e in (estimator, follower))

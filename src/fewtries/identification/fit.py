@@ -54,7 +54,7 @@ class Fit:
         units, given = _units(whole, pairs)
         whole, knowledge = whole.normalised(units, given), replace(knowledge, units=(units, given))
         pairs = [
-            replace(j, rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0])
+            j._replace(rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0])
             for j in pairs
         ]
         field = candidates(whole, pairs, knowledge)
@@ -68,7 +68,7 @@ class Fit:
             for c in dict.fromkeys([best, *rivals])
         ]
         suspect = np.zeros_like(whole.wild)
-        suspect[:, np.searchsorted(whole.places, best.estimator.data.places)] = best.estimator.wild
+        suspect[:, np.searchsorted(whole.places, best.estimator.data.places)] = best.estimator.noise.wild
         return cls(members, whole, suspect, changed)
 
     @property

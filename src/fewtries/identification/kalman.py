@@ -62,7 +62,7 @@ class Kalman:
 
     def responses(self, pushes: np.ndarray) -> np.ndarray:
         """How the predicted states answer each of `pushes` (k, states, steps) on them."""
-        return np.clip(np.nan_to_num(self._recursion.forward(pushes), copy=False), -1e30, 1e30)
+        return np.clip(np.nan_to_num(self._recursion.forward(pushes), copy=False), -1e12, 1e12)
 
     def scores(self, white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each series of whitened innovations (k, readings, steps): the smoothed process noise

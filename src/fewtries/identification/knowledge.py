@@ -22,18 +22,21 @@ class Knowledge:
         None  # a user's basis and nominal
     )
     nominal: bool = False
-    own: Any = None  # a user's model
+    trusted: bool = False  # whether the nominal model is the only prior to be tried
     thorough: bool = True  # whether to go on from the plain models
     units: tuple[Units, Units] | None = None  # of the readings and the disturbances, once known
 
-    def terms(self, problem: Problem) -> "Terms | None":
-        return (
-            self.physics and self.units and Terms(self.physics, self.nominal, problem, *self.units)
-        )
+    def known(self, problem: Problem) -> "Known | None":
+        return self.physics and self.units and Known(self.physics, self.nominal, problem, *self.units)
+
+    def allowed(self, rows: Sequence[str | None], columns: Sequence[str | None]) -> np.ndarray:
+        """Whether the change of each of `rows` may depend on each of `columns`. None is unnamed."""
+        table = [[name in (None, *self.inputs.get(row or "", [name])) for name in columns] for row in rows]
+        return np.reshape(table, (len(rows), len(columns))).astype(bool)
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Known:
     """A user's physics as terms of the residual: each reading's nominal change, if there is a
     nominal model, and then the basis functions. Goals are given to them as zero."""
 

@@ -144,7 +144,7 @@ class Recording:
         """(2, readings, 1): a reading's least and greatest value, where it seems to be held there."""
         stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(self.path), 1))
         for row, (path, tolerance) in enumerate(
-            zip(self.path, self._tolerances[:, 0], strict=True)
+            zip(self.path, self.tolerances[:, 0], strict=True)
         ):
             for side, sign in enumerate((-1, 1)):
                 near = sign * path > (sign * path).max() - 2 * tolerance
@@ -168,7 +168,7 @@ class Recording:
     @cached_property
     def contacts(self) -> np.ndarray:
         """(2, readings, steps): where each lies at its stop."""
-        return np.abs(self.path - self.stops) < 1.5 * self._tolerances
+        return np.abs(self.path - self.stops) < 1.5 * self.tolerances
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -177,7 +177,7 @@ class Recording:
         return free if free.sum() >= 10 else ~self.last
 
     @cached_property
-    def _tolerances(self) -> np.ndarray:
+    def tolerances(self) -> np.ndarray:
         """About three sds of each reading's noise."""
         rough = np.abs(np.diff(self.path, min(3, len(self) - 1), axis=1))
         return 2 * np.quantile(rough, 0.3, axis=1, keepdims=True) + 1e-9 * np.ptp(

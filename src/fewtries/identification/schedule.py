@@ -1,20 +1,26 @@
-"""How long, and on which errors, an estimator iterates."""
+"""How long, on which errors and among which terms an estimator iterates."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fewtries.identification.dictionary import NONLINEAR
 from fewtries.identification.estimator import Estimator
-from fewtries.identification.growth import refresh
+from fewtries.identification.growth import features_of
+from fewtries.identification.prior import NONLINEAR
+from fewtries.identification.sensitivities import inputs_of
+from fewtries.identification.survey import ridge, rms
+from fewtries.identification.terms import reach_of
+
+SHORTLIST = 200
+"""How many of the residual's inactive terms an iteration weighs at most."""
 
 
 def settle(estimator: Estimator, stage: int, most: int) -> Estimator:
     """Iterate until the evidence stops rising. Every other iteration chooses terms."""
     for _ in range(most // 2):
         before = estimator.evidence
-        refresh(estimator)
-        estimator.iterate(estimator.prior.stage <= stage)
+        _refresh(estimator)
+        estimator.iterate(_candidates(estimator, stage))
         if abs(estimator.evidence - before) < 1 + 0.002 * estimator.data.readings.size:
             break
         estimator.iterate()
@@ -27,18 +33,13 @@ def many_step(estimator: Estimator, most: int, lowerings: int = 5) -> Estimator:
     The process noise is lowered in steps, since a long free run has many local minima. Its errors
     are far from independent, and count for less accordingly.
     """
-    fitted = estimator.copy()
-    fitted.jumps, fitted.outliers = (
-        np.ones_like(fitted.jumps),
-        np.where(fitted.wild, fitted.outliers, 1),
-    )
-    refresh(fitted)
+    fitted, noise = estimator.copy(), estimator.noise
+    fitted.noise = replace(noise, jumps=np.ones_like(noise.jumps), outliers=np.where(noise.wild, noise.outliers, 1))
+    _refresh(fitted)
 
     def iterate(lowering: float = 1, candidates: np.ndarray | None = None) -> float:
         process = np.maximum(fitted.noise.process / lowering, 1e-14)
-        fitted.noise = replace(
-            fitted.noise, process=process, sensor=fitted.misfit + fitted.noise.least
-        )
+        fitted.noise = replace(fitted.noise, process=process, sensor=fitted.misfit + noise.least)
         fitted.temper = max(fitted.correlation_time**-0.85, min(200 / len(fitted.data), 0.05))
         fitted.iterate(candidates, noise=False)
         return np.log(fitted.misfit).mean()
@@ -50,7 +51,7 @@ def many_step(estimator: Estimator, most: int, lowerings: int = 5) -> Estimator:
     for k in range(most):
         if k % 3:
             iterate()
-        elif misfit - 0.015 < (misfit := iterate(1, fitted.prior.stage <= NONLINEAR)) and k:
+        elif misfit - 0.015 < (misfit := iterate(1, _candidates(fitted, NONLINEAR))) and k:
             break
     return fitted
 
@@ -58,6 +59,40 @@ def many_step(estimator: Estimator, most: int, lowerings: int = 5) -> Estimator:
 def tracking(estimator: Estimator, like: Estimator) -> Estimator:
     """A copy with the same parameters and the likeliest noise, found from that of `like`."""
     tracker = estimator.copy()
-    tracker.noise, tracker.jumps, tracker.outliers = like.noise, like.jumps, like.outliers
-    tracker.track(4)
+    tracker.noise = like.noise
+    for _ in range(4):
+        tracker.track()
     return tracker
+
+
+def _candidates(estimator: Estimator, stage: int) -> np.ndarray:
+    """Those of this stage. Of too many terms, those that best resemble their row's process noise."""
+    candidates, parts, data = estimator.prior.stage <= stage, estimator.parts, estimator.data
+    waiting = parts.split(candidates & ~estimator.active)["terms"]
+    if waiting.sum() > SHORTLIST:
+        if estimator.evidence == -np.inf:
+            estimator.track(noise=False)
+        residual, features = parts.plant.residual, features_of(estimator)
+        _, drive, known = parts.plant.arguments(estimator.path, inputs_of(parts, data))
+        terms = residual.terms(features, drive, known, np.arange(len(residual.factors)))
+        linear, curved = terms[: 1 + len(features)], residual.factors[:, 1] > 0
+        terms[curved] -= ridge(linear, terms[curved], 1e-3) @ linear
+        noise = np.roll(estimator.kalman.scores(estimator.white[None])[0][0], -1, axis=1) * data.free
+        likeness = np.abs(noise @ terms.T) / np.outer(rms(noise) + 1e-300, rms(terms) + 1e-300)
+        likeness = np.where(waiting, likeness[residual.weights.rows, residual.weights.columns], -1)
+        parts.split(candidates)["terms"][np.argsort(-likeness)[SHORTLIST:]] = False
+    return candidates
+
+
+def _refresh(estimator: Estimator) -> None:
+    """Suit the nonlinear terms' reach and the integrator to the states as they are now estimated."""
+    plant, data = estimator.parts.plant, estimator.data
+    mechanics, reach = plant.mechanics, plant.residual.reach
+    residual = replace(plant.residual, reach=np.where(np.isfinite(reach), reach_of(features_of(estimator)), reach))
+    if mechanics:
+        kicks, turn = estimator.changes[mechanics.speeds], np.abs(data.moves[data.angles]).max(initial=0)
+        substeps = int(np.clip(np.ceil(turn / 0.6), 1, 3)) if turn > 0.1 or kicks.max() > 0.15 else 0
+        # Dry friction is as sharp as the integrator can take.
+        creep = np.minimum(np.maximum(np.abs(mechanics.friction), kicks / 8) / max(substeps, 1), 0.2) + 1e-4
+        mechanics = replace(mechanics, substeps=substeps, creep=creep[:, None])
+    estimator.parts = replace(estimator.parts, plant=replace(plant, mechanics=mechanics, residual=residual))

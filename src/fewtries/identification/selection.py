@@ -57,7 +57,7 @@ def select(
         )
         return np.where(positive & (pulls < 0), -1e9, np.where(penalties > 0, gains, np.inf))
 
-    for _ in range(min(size, 40)):
+    for _ in range(size):
         pivots, pulls = table.diagonal()[:-1], table[-1, :-1]
         gains = worth(pivots, pulls, chosen) * np.where(chosen, -1, 1)
         flips = [int(gains.argmax())]

@@ -11,7 +11,9 @@ from typing import Self
 import numpy as np
 
 from fewtries.identification import survey
-from fewtries.identification.dictionary import FINE, FIRST, MOST_LINKS, NONLINEAR, blank
+from fewtries.identification.linkage import MOST_LINKS
+from fewtries.identification.prior import FINE, FIRST, NONLINEAR
+from fewtries.identification.skeleton import skeleton
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.growth import on_other_data, parents, with_gp, with_hidden
 from fewtries.identification.knowledge import Knowledge
@@ -56,7 +58,7 @@ class Candidate:
             e = estimator
             m = e.parts.plant.mechanics
             print(
-                f"   {'oe' if free_running else 'ml'} t {time.process_time() - T0[0]:.2f} ev {e.evidence:.0f} k {e.active.sum()} n {e.parts.plant.size} j {len(m.speeds) if m else 0} gp {len(e.parts.plant.residual.gps)} score {made.score:.2f} {made.validation.octaves.mean(1).round(1)} act {e.parts.actuator.values[:4, 0].round(2)} jumps {(e.jumps > 2).sum()} {(e.outliers > 2).sum()} unexpl {e.unexplained:.3f} content {made.validation.content}"
+                f"   {'oe' if free_running else 'ml'} t {time.process_time() - T0[0]:.2f} ev {e.evidence:.0f} k {e.active.sum()} n {e.parts.plant.size} j {len(m.speeds) if m else 0} gp {len(e.parts.plant.residual.gps)} score {made.score:.2f} {made.validation.octaves.mean(1).round(1)} act {e.parts.actuator.values[:4, 0].round(2)} jumps {(e.noise.jumps > 2).sum()} {(e.noise.outliers > 2).sum()} unexpl {e.unexplained:.3f} content {made.validation.content}"
             )
         return made
 
@@ -82,19 +84,19 @@ class Candidate:
 def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -> list[Candidate]:
     """The work grows more slowly than the recording: structures are compared on a part of it."""
     T0[0] = time.process_time()
-    data = whole.sample(int(max(1000, 50 * len(whole) ** 0.4)))
+    data = whole.sample(int(max(1000, 50 * len(whole) ** 0.4) * np.clip(6 / len(whole.path), 0.3, 1)))
     actuator, lines = _actuator(data), []
-    for joints, linked in _skeletons(data, pairs, actuator):
+    for joints, linked in [([], False)] if knowledge.trusted else _skeletons(data, pairs, actuator):
         leader = max((line[-1] for line in lines), key=lambda c: c.evidence, default=None)
         if joints and leader and leader.estimator.unexplained < EXPLAINED:
             continue
         estimator = settle(
-            blank(data, actuator, joints, linked, knowledge),
+            skeleton(data, actuator, joints, linked, knowledge),
             FIRST,
             8 if joints or not leader else 4,
         )
         if all(estimator.evidence / data.readings.size > line[0].evidence - 0.7 for line in lines):
-            lines.append(_with_polynomial(Candidate.of(settle(estimator, FINE, 12))))
+            lines.append(_with_polynomial(Candidate.of(_with_lag(settle(estimator, FINE, 12)))))
     lines.sort(key=lambda line: -line[-1].evidence)
     bases, field, leader = (
         [line[0] for line in lines],
@@ -108,7 +110,7 @@ def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -
             or (leader.evidence - line[-1].evidence > 0.15 and line[-1].score > leader.score + 0.3)
         ):
             continue
-        family = [line, *map(_with_polynomial, _lineage(line))]
+        family = [line, *map(_with_polynomial, _lineage(line, knowledge))]
         for member in family:
             field += member
             if (
@@ -119,7 +121,7 @@ def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -
     field = list(dict.fromkeys(field))
     # Errors that still grow at the longest horizon call for longer stretches.
     if len(whole) > 2 * len(data) and min(field, key=lambda c: c.far_score).validation.growth > 1:
-        field = _on_more_data(bases, whole.sample(25_000, windows=4))
+        field = _on_more_data(bases, whole.sample(25_000 // len(whole.path) ** 2 + len(data), windows=4))
     if (far := min(field, key=lambda c: c.far_score)).origin:
         field.append(
             replace(
@@ -127,6 +129,19 @@ def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -
             )
         )
     return field
+
+
+def _with_lag(estimator: Estimator) -> Estimator:
+    """To first order a lag is a delay, so one that has dropped out never returns by itself."""
+    actuator = estimator.parts.actuator
+    if actuator.lag.any() or actuator.delay[0] < 0.3:
+        return estimator
+    lagging, values, share = estimator.copy(), estimator.parts.values.copy(), min(0.6 * actuator.delay[0], 2)
+    values[0], values[2 : 2 + len(actuator.lag)] = actuator.delay - share, share
+    lagging.parts, lagging.active = estimator.parts.replaced(values), estimator.active | (values[:, 0] != 0)
+    for _ in range(2):
+        lagging.iterate()
+    return settle(lagging, FINE, 4) if lagging.evidence > estimator.evidence else estimator
 
 
 def _with_polynomial(base: Candidate) -> list[Candidate]:
@@ -138,7 +153,7 @@ def _with_polynomial(base: Candidate) -> list[Candidate]:
     return [base, Candidate.of(richer, base)] if better else [base]
 
 
-def _lineage(line: list[Candidate]) -> Iterator[Candidate]:
+def _lineage(line: list[Candidate], knowledge: Knowledge) -> Iterator[Candidate]:
     """With one hidden state after another. Some show only in many-step errors, so a model without
     mechanics gets two even if the evidence does not ask for them, where the data are enough."""
     last, size = line[0], line[0].estimator.data.readings.size
@@ -155,7 +170,7 @@ def _lineage(line: list[Candidate]) -> Iterator[Candidate]:
             else [(row, rate) for row in rows[:2] for rate in (0.05, 0.4)]
         )
         grown = max(
-            (settle(with_hidden(estimator, *option), FINE, 4) for option in options),
+            (settle(with_hidden(estimator, knowledge, *option), FINE, 4) for option in options),
             key=lambda e: e.evidence,
         )
         spare = not mechanical and count < 2 and size > 10 * grown.active.sum()
@@ -228,18 +243,17 @@ def _skeletons(
     else:
         gains = survey.coasting(data, data.driven(actuator)[1][: len(actuator.zero)])
         rows = [row for row in range(len(gains)) if row not in paired]
-        unseen = [[]] * bool(pairs) + [
-            [row for row in rows if gains[row] > least] for least in (4, 1.3)
-        ]
+        unseen = [[]] * bool(pairs) + [[row for row in rows if gains[row] > least] for least in (4, 1.3)]
+        if len(rows) <= MOST_LINKS:  # A few steps may not show what a fit does.
+            unseen += [rows, *[[row] for row in rows]]
     choices = [
         [*pairs, *[Joint(row, None) for row in rows]] for rows in dict.fromkeys(map(tuple, unseen))
     ]
-    angles = survey.angles_of(data)
     found = [
         (joints, True)
         for joints in choices
         if len(joints) <= MOST_LINKS
-        and (len(joints) > 1 or any(j.position in angles for j in joints))
+        and (len(joints) > 1 or any(data.angles[j.position] for j in joints))
     ]
     return [
         *found,

@@ -1,6 +1,6 @@
 """First guesses, from regressions on the readings: which are speeds, the delay, hidden states."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,14 @@ from fewtries.core.problem import MAX_DELAY
 from fewtries.identification.recording import Recording
 
 
-@dataclass(frozen=True)
-class Joint:
+class Joint(NamedTuple):
     position: int
     speed: int | None  # None if no sensor gives it
     rate: float = 1.0  # the position's move in a step, for a unit of speed
+
+
+def rms(table: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean(table**2, axis=-1))
 
 
 def ridge(terms: np.ndarray, targets: np.ndarray, strength: float = 1e-9) -> np.ndarray:
@@ -35,16 +38,10 @@ def unexplained(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
     )
 
 
-def angles_of(data: Recording) -> tuple[int, ...]:
-    return tuple(
-        i for i, name in enumerate(data.problem.moved) if name in data.problem.state.angles
-    )
-
-
 def present(data: Recording) -> np.ndarray:
     """1, and the features of each step's readings."""
     states = np.vstack([data.path, data.disturbances])
-    return np.vstack([np.ones(len(data)), Encoder.fit(states, angles_of(data))(states)])
+    return np.vstack([np.ones(len(data)), Encoder.fit(states, tuple(np.flatnonzero(data.angles).tolist()))(states)])
 
 
 def measured_joints(data: Recording) -> list[Joint]:
@@ -57,7 +54,7 @@ def measured_joints(data: Recording) -> list[Joint]:
     }
     products, sizes = moves @ speeds.T, np.sum(speeds**2, axis=1) + 1e-300
     likeness = products**2 / sizes / (np.sum(moves**2, axis=1)[:, None] + 1e-300)
-    likeness[:, list(angles_of(data))] = 0
+    likeness[:, data.angles] = 0
     taken = {*told, *told.values(), *[names.index(name) for name in problem.positions or ()]}
     for q, v in zip(
         *np.unravel_index(np.argsort(-likeness, axis=None), likeness.shape), strict=True

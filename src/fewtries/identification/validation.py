@@ -62,7 +62,7 @@ class Validation:
             )
             path.append(state := np.minimum(np.maximum(state, -1e4), 1e4))
         fitted, nudged = np.split(np.array(path)[:, : len(data.readings)], 2, axis=2)
-        readings = np.where(estimator.wild, np.nan, data.readings)
+        readings = np.where(estimator.noise.wild, np.nan, data.readings)
         errors = np.nan_to_num(fitted + 0.7 * (nudged - fitted) / NUDGE, nan=1e4) - readings[
             :, times[1:]
         ].swapaxes(0, 1)

@@ -64,7 +64,7 @@ class Kind(ABC):
 class Stepwise(Kind):
     def fit(self, trials: Sequence[Trial]) -> Fit:
         with numerics():
-            return Fit.of(self.problem, trials, self.recipe.knowledge(self.problem))
+            return Fit.of(self.problem, trials, self.recipe.knowledge(self.problem, trials))
 
     def search(self, model: Fit, experience: Experience, rng: np.random.Generator) -> Found:
         setting = Setting(

@@ -11,9 +11,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fewtries import planning
-from fewtries.core import InputError, Problem, Range, check_names, count, lookup
+from fewtries.core import InputError, Problem, Range, Trial, check_names, count, lookup
 from fewtries.core.problem import NamedCost
 from fewtries.dynamics import GAINS, KERNELS, Physics
+from fewtries.gp.custom import as_kernel
 from fewtries.identification import Knowledge
 from fewtries.policies import NETWORKS
 from fewtries.policies.custom import Custom
@@ -76,6 +77,8 @@ class Recipe:
                 check_names([part], names, role)
         if not isinstance(self.policy, str) and not hasattr(self.policy, "init"):
             raise InputError("A policy of your own needs a method init(rng, features, actions).")
+        if self.model is not None and (self.nominal or not hasattr(self.model, "fit")):
+            raise InputError("A model of your own needs a method fit(problem, trials), and no nominal beside it.")
         check_names([self.release], ["learned", *GAINS], "release")
         check_names([self.precision], ["float32", "float64"], "precision")
         vars(self)["units"] = count(self.units, "units")
@@ -100,6 +103,10 @@ class Recipe:
             check_traceable(
                 physics.__call__, problem, "basis must return numbers and nominal a state"
             )
+        if not isinstance(self.kernel, str):
+            kernel = as_kernel(self.kernel)
+            size = len(problem.physical) + len(problem.state.angles) + len(problem.action)
+            check_traceable(lambda *_: kernel(*jax.numpy.ones((2, size))), problem, "A kernel must return one number")
         if self.centres and (self.policy != "pure-rbf" or not (self.published or problem.shot)):
             raise InputError(
                 "centres is for the policy 'pure-rbf', in a shot or under the search 'race', "
@@ -152,23 +159,21 @@ class Recipe:
                 del settings[name]
         return next((name for name, recipe in RECIPES.items() if recipe == self), settings)
 
-    def physics(self, problem: Problem) -> Physics | None:
-        if self.basis is None and self.nominal is None:
+    def physics(self, problem: Problem, nominal: Any = None) -> Physics | None:
+        if self.basis is None and (nominal := nominal or self.nominal) is None:
             return None
-        return Physics(*problem.action.box, self.basis, self.nominal, len(problem.state))
+        return Physics(*problem.action.box, self.basis, nominal or self.nominal, len(problem.state))
 
-    def knowledge(self, problem: Problem) -> Knowledge:
+    def knowledge(self, problem: Problem, trials: Sequence[Trial]) -> Knowledge:
+        """A model of the user's own is fitted here, and is then the prior."""
+        nominal = self.model.fit(problem, list(trials)) if self.model else self.nominal
+        physics = self.physics(problem, nominal)
+        if self.model:
+            check_traceable(physics.__call__, problem, "Your model's fit must return a function that gives the next state")
         named = isinstance(self.kernel, str)
-        kernel = self.kernel if not named else "se" if "se" in self.kernel else None
-        return Knowledge(
-            kernel,
-            named and "polynomial" in self.kernel,
-            self.inducing or Knowledge.inducing,
-            self.inputs,
-            self.physics(problem),
-            self.nominal is not None,
-            self.model,
-        )
+        kernel = as_kernel(self.kernel) if not named else "se" if "se" in self.kernel else None
+        inducing, polynomial = self.inducing or Knowledge.inducing, named and "polynomial" in self.kernel
+        return Knowledge(kernel, polynomial, inducing, self.inputs, physics, nominal is not None, bool(self.model))
 
     def network(self, rng: np.random.Generator, features: np.ndarray, actions: int) -> Any:
         """A random one, that is active where `features` (features, points) lie."""

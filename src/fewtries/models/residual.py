@@ -7,11 +7,11 @@ at inducing points.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fewtries.core import Array, Encoder, namespace
-from fewtries.gp import Kernel
 from fewtries.models.weights import Weights
 from fewtries.trees import unflatten
 
@@ -20,7 +20,7 @@ from fewtries.trees import unflatten
 class Inducing:
     """The GP's functions, whiten @ kernel(points, inputs), whose weights are independent a priori."""
 
-    kernel: Kernel
+    kernel: Any  # with a method `at(points)`
     logs: np.ndarray  # (hyperparameters, 1 or particles): of the kernel
     points: np.ndarray  # (points, inputs)
     whiten: np.ndarray  # (points, points)

@@ -108,9 +108,9 @@ class StateSpace:
         return loads * self.changes[self.loaded]
 
     def smoothed(self, steps: float) -> Self:
-        """For planning: with no dead band, which a controller undoes, and no stops; and with dry
+        """For planning: with no dead band, which a controller undoes, and with dry
         friction that takes so many times as long to turn over."""
-        actuator, plant = self.parts.actuator, self.parts.plant.without_stops()
+        actuator, plant = self.parts.actuator, self.parts.plant
         actuator = replace(actuator, values=actuator.values.copy())
         actuator.dead_band[:] = 0
         mechanics = plant.mechanics and replace(

@@ -165,7 +165,7 @@ class Outcome:
     def loss(self) -> float:
         """What policies are ranked by. The ending counts as if it lasted, and by its distance from
         the target, which a cost's flat bottom would hide."""
-        chatter = np.minimum(10 * np.maximum(self.chatter - QUIET, 0), 0.2)
+        chatter = 0.12 * np.log(np.maximum(self.chatter / QUIET, 1))
         return float(
             np.mean(
                 self.excess

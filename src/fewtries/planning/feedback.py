@@ -58,15 +58,9 @@ class Design:
         Dry friction is left out: its slope at rest holds for next to no speed.
         """
         model, given = self.solver.model, self._given
-        plant, n, m = model.parts.plant, model.size, len(self.solver.setting.rate)
-        if plant.mechanics:
-            model = replace(
-                model,
-                parts=Parts(
-                    model.parts.actuator,
-                    replace(plant, mechanics=plant.mechanics.without_dry_friction()),
-                ),
-            )
+        plant, n, m = model.parts.plant.without_stops(), model.size, len(self.solver.setting.rate)
+        plant = replace(plant, mechanics=plant.mechanics and plant.mechanics.without_dry_friction())
+        model = replace(model, parts=Parts(model.parts.actuator, plant))
         middle = self._steps[(len(self._steps) - 1) // 2]
         flat = middle.reshape(-1, middle.shape[-1]).T
         point = np.vstack([flat[:n], given, flat[n : n + m]])

@@ -1,0 +1,75 @@
+"""For a choice of joints: a model with every term that it may come to have, and a first guess."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewtries.core import Encoder
+from fewtries.identification.estimator import Estimator
+from fewtries.identification.knowledge import Knowledge
+from fewtries.identification.linkage import mechanics_of
+from fewtries.identification.noise import Noise
+from fewtries.identification.prior import FINE, FIRST, NONLINEAR, Prior
+from fewtries.identification.recording import Recording
+from fewtries.identification.sensitivities import inputs_of
+from fewtries.identification.survey import Joint, ridge, rms
+from fewtries.identification.terms import Terms
+from fewtries.models.actuator import ECHOES, Actuator
+from fewtries.models.parts import Parts
+from fewtries.models.plant import Plant
+
+
+def skeleton(data: Recording, actuator: Actuator, joints: Sequence[Joint], linked: bool, knowledge: Knowledge) -> Estimator:
+    """A speed that no sensor gives begins as a central difference."""
+    unseen = [joint.position for joint in joints if joint.speed is None]
+    moves = data.moves[unseen]
+    speeds = (moves + np.roll(moves, 1, axis=1)) / np.where(data.first | data.last, 1, 2)
+    rates = np.maximum(rms(speeds), 1e-9)
+    joints = [joint for joint in joints if joint.speed is not None]
+    joints += [Joint(row, len(data.path) + k, rates[k]) for k, row in enumerate(unseen)]
+    path = np.vstack([data.path, speeds / rates[:, None]])
+    changes = (np.roll(path, -1, axis=1) - path)[:, data.free]
+    sizes = np.maximum(rms(changes), 1e-6)
+
+    mechanics, of_mechanics = mechanics_of(data, joints, linked, path, sizes, knowledge) if joints else (None, [])
+    encoder = Encoder.fit(np.vstack([path, data.disturbances]), tuple(np.flatnonzero(data.angles).tolist()))
+    terms = Terms(data, knowledge, mechanics, encoder, path, sizes)
+    stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(path), 1))
+    parts = Parts(actuator, Plant(terms.residual, mechanics, stops, len(data.disturbances), terms.known))
+    prior = Prior.joined(_of_actuator(data, actuator), *of_mechanics, terms.prior)
+    values, errors = _regressed(data, parts, (prior.stage == FIRST) & (prior.penalty <= 2), path, changes)
+    return Estimator(data, parts.replaced(values), prior, Noise.guess(data, rms(errors)[:, None] ** 2), path)
+
+
+def _regressed(data: Recording, parts: Parts, plain: np.ndarray, path: np.ndarray, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The parameters, with the `plain` weights from a regression of the changes; and its errors."""
+    values, errors, plant = parts.values.copy(), changes.copy(), parts.plant
+    state, drive, known = plant.arguments(path, inputs_of(parts, data))
+    chosen, places, weights = parts.split(plain), parts.split(np.arange(len(values))), plant.residual.weights
+    features = plant.residual.features(state, drive)
+    groups = [(places["terms"][chosen["terms"]], weights.rows[chosen["terms"]], plant.residual.terms(features, drive, known, weights.columns[chosen["terms"]]))]
+    if mechanics := plant.mechanics:
+        pushes, drive = mechanics.pushes(*mechanics.coordinates(path), drive[: len(drive) // 2]), mechanics.drive.only(chosen["drive"])
+        groups.append((places["drive"][chosen["drive"]], mechanics.speeds[drive.rows], pushes[drive.columns]))
+    places, rows, terms = (np.concatenate(column) for column in zip(*groups, strict=True))
+    for row in np.unique(rows):
+        own = terms[rows == row][:, data.free]
+        # With few steps, only a firm ridge leaves errors that tell how little is known.
+        values[places[rows == row]] = found = ridge(own, errors[[row]], 1e-6 if own.shape[1] > 2 * len(own) else 0.03).T
+        errors[row] -= found[:, 0] @ own
+    if mechanics:
+        errors[mechanics.positions] = mechanics.rates * errors[mechanics.speeds] / 4
+    return values, errors
+
+
+def _of_actuator(data: Recording, actuator: Actuator) -> Prior:
+    """A delay that the user gives in whole steps may be a fraction off."""
+    told, m, primed = data.problem.delay, len(actuator.zero), actuator.priming[0]
+    delay = Prior(0, 5, 2, FIRST) if told is None else Prior(told, 0.2, 0, FIRST) if told else Prior(0, 0.3, 2, FIRST)
+    return Prior.joined(
+        delay,
+        Prior(primed, 0.5, 0 if primed else 4, FINE),
+        Prior(0, np.full(m, 5), 2, FIRST),  # lags
+        Prior(0, np.full(m, 0.1), 5, FINE),  # dead bands
+        Prior(0, np.full(ECHOES * m, 0.5), 5, NONLINEAR),
+    )
