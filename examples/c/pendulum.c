@@ -16,7 +16,8 @@ int main(int count, char **arguments) {
         float state[POLICY_STATES], action[POLICY_ACTIONS];
         state[0] = (float)(theta + noise());
         state[1] = (float)(speed + noise());
-        policy_step(&memory, state, action);
+        if (policy_step(&memory, state, action) && step < POLICY_STEPS)
+            fprintf(stderr, "Step %d got the safe action.\n", step);
         printf("%g,%.9g,%.9g,%.9g\n", step * POLICY_DT, state[0], state[1], action[0]);
         for (int i = 0; i < 50; i++) {
             speed += POLICY_DT / 50 * 3 * (action[0] - 0.08 * speed - 4.9 * sin(theta));

@@ -1,8 +1,5 @@
-import ctypes
 import json
-import os
 import resource
-import runpy
 import subprocess
 from dataclasses import replace
 from shutil import which
@@ -10,136 +7,83 @@ from shutil import which
 import numpy as np
 import pytest
 from commands import fewtries
-from toys import PUCK, explored, told
+from exported import FORMATS, GCC, exported
+from toys import PUCK
 
 import fewtries as ft
-from benchmarks.learning import EXAMPLES, TASKS
-from benchmarks.probes import brief
-from fewtries.learning import RECIPES
-from fewtries.policies import Feedback
+from benchmarks.learning import EXAMPLES
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytestmark = pytest.mark.skipif(not which("gcc"), reason="there is no C compiler")
-GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O2"]
-NAMES = ['*/ #error """ \\', "??/\né"]
-
-
-def untrained(task, recipe, **changes):
-    problem, trial = replace(task.problem, **changes), explored(task.problem, task.system())
-    return Feedback(problem, brief(recipe, problem, [trial]).newcomer()), trial.states
-
-
-def planned():
-    system = (task := TASKS["delayed"]).system()
-    controller = ft.learn(task.problem, system, trials=2)
-    assert controller.policy.squash == "clip" and controller.policy.memory.delay == 2
-    return controller, system.run(controller).states
-
-
-def tossing():
-    task = ft.tasks.load("toss")
-    return ft.learn(task.problem, task.system(), trials=1), np.array([[0.1, -0.3], [0.45, 0.5]])
-
-
-def odd():
-    space, cost = ft.Space(NAMES), ft.costs.Saturating({NAMES[0]: 1}, 1)
-    problem = replace(PUCK, state=space, cost=cost, action=ft.Space(["u"], low=0.1, high=0.7))
-    return told(explored(), problem=problem).controller(), explored().states
-
-
-def filtered():
-    controller, states = untrained(
-        TASKS["positions_only"], ft.Recipe(), delay=2, positions=["x", "theta"]
-    )
-    return controller, np.column_stack([states[:, 0], (states[:, 1] + 0.2) % (2 * np.pi)])
-
-
-CASES = {
-    **{
-        name: lambda name=name: untrained(TASKS["arm"], ft.Recipe(policy=name))
-        for name in ("rbf", "pure-rbf", "linear", "mlp")
-    },
-    "pilco": lambda: untrained(TASKS["cartpole"], RECIPES["pilco"]),
-    "exploring": lambda: (ft.Learner(PUCK).ask(), np.zeros((40, 2))),
-    **{make.__name__: make for make in (planned, tossing, odd, filtered)},
-}
-
-
-def in_c(path, actions):
-    subprocess.run(
-        [*GCC, "-shared", "-fPIC", path, "-o", path.with_suffix(".so"), "-lm"], check=True
-    )
-    library, memory = ctypes.CDLL(str(path.with_suffix(".so"))), np.full(400, np.nan)
-    library.policy_reset(memory.ctypes)
-
-    def step(state):
-        library.policy_step(
-            memory.ctypes, state.ctypes, (action := np.zeros(actions, np.float32)).ctypes
-        )
-        return action
-
-    return step
-
-
-def in_onnx(path, actions):
-    import onnxruntime
-
-    session = onnxruntime.InferenceSession(path)
-    inputs = {"memory": np.zeros(session.get_inputs()[1].shape)}
-
-    def step(state):
-        action, inputs["memory"] = session.run(None, {**inputs, "state": state})
-        return action
-
-    return step
-
-
-RUNNERS = {"c": in_c, "onnx": in_onnx, "numpy": lambda path, _: runpy.run_path(path)["Policy"]()}
-
-
-@pytest.mark.parametrize("case", CASES)
-def test_each_export_matches_python_through_an_episode_and_survives_nan(case, tmp_path):
-    controller, states = CASES[case]()
-    states, space = np.array(states, np.float32, order="C"), controller.problem.action
-    controller.reset()
-    wanted = [controller(state) for state in states]
-    low = np.array(space.low)
-    high = np.array(space.high)
-    assert np.ptp(wanted) > 0.01
-    for format, runner in RUNNERS.items():
-        ft.export(controller, path := tmp_path / f"policy.{format}", format)
-        step, actions = runner(path, len(space)), []
-        for state in states:
-            held = actions[-1] if actions else (low + high) / 2
-            assert step(state * np.nan) == pytest.approx(held if case == "odd" else 0 * low)
-            actions.append(step(state))
-        assert np.abs((np.array(actions) - wanted) / (high - low)).max() < 1e-5
-        assert np.all((low <= actions) & (actions <= high))
-
-
 ARM = replace(
     PUCK, action=ft.Space(["pulse", "torque", "heat"], low=[1e3, -1, 0], high=[2e3, 1, 5])
 )
+GOOD, BAD = [0, 0], [0, np.inf]
 
 
-@pytest.mark.parametrize("format", RUNNERS)
+class Root:
+    """Its action is NaN left of zero."""
+
+    size = 0
+
+    def act(self, memory, state):
+        return state.__array_namespace__().sqrt(state[..., :1]), memory
+
+
+@pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("safe", [None, [1200, 0.5, 1]])
 def test_a_bad_state_and_an_explorers_end_get_the_safe_action(format, safe, tmp_path):
-    ft.export(explorer := ft.Learner(ARM).ask(), path := tmp_path / f"p.{format}", format, safe)
-    step, (good, bad) = RUNNERS[format](path, 3), np.float32([[0, 0], [0, np.inf]])
-    assert step(bad).tolist() == (safe or [1500, 0, 0])
+    step = exported(explorer := ft.Learner(ARM).ask(), format, tmp_path, safe)
+    assert step(BAD).tolist() == (safe or [1500, 0, 0])
     for _ in range(ARM.steps):
-        assert (action := step(good)) == pytest.approx(explorer(good), rel=1e-6)
-        assert step(bad).tolist() == (safe or [action[0], 0, 0])
+        assert (action := step(GOOD)) == pytest.approx(explorer(GOOD), rel=1e-6)
+        assert not step.guarding
+        assert step(BAD) == pytest.approx(safe or [action[0], 0, 0], rel=1e-15, abs=0)
+        assert step.guarding
     for _ in range(2 * ARM.steps):
-        assert step(good).tolist() == (safe or [action[0], 0, 0])
+        assert step(GOOD) == pytest.approx(safe or [action[0], 0, 0], rel=1e-15, abs=0)
+        assert step.guarding
+    step.reset()
+    explorer.reset()
+    assert step(GOOD) == pytest.approx(explorer(GOOD), rel=1e-6)
 
 
 def test_every_action_can_be_told_to_hold(tmp_path):
-    ft.export(ft.Learner(ARM).ask(), path := tmp_path / "policy.py", "numpy", safe="hold")
-    step = RUNNERS["numpy"](path, 3)
-    assert step([np.nan, 0]).tolist() == [1500, 0, 2.5]
-    assert step([0, 0]).tolist() == step([np.nan, 0]).tolist()
+    step = exported(ft.Learner(ARM).ask(), "numpy", tmp_path, safe="hold")
+    assert step(BAD).tolist() == [1500, 0, 2.5]
+    assert step(GOOD) == pytest.approx(step(BAD), rel=1e-15)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_safe_actions_keep_max_rate_and_the_law_goes_on_from_them(format, tmp_path):
+    problem = replace(PUCK, action=ft.Space(["u"], low=-2, high=2, max_rate=4))
+    step = exported(ft.Controller(problem, Root()), format, tmp_path, safe=-1)
+    states = [BAD] + [[1, 0]] * 6 + [BAD] * 4 + [[-1, 0]] * 5 + [[1, 0]] * 2
+    actions = np.array([step(state)[0] for state in states], float)
+    wanted = [-4, 0, 4, 8, 12, 16, 20, 16, 12, 8, 4, 0, -4, -8, -10, -10, -6, -2]
+    assert actions == pytest.approx(np.array(wanted) / 10, abs=1e-5)
+    assert np.abs(np.diff(actions, prepend=0)).max() <= 0.4 and actions[-3] == -1
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_names_stay_text_and_actions_stay_within_bounds_that_no_float_holds(format, tmp_path):
+    names = ['*/ #error """ \\', "??/\né"]
+    problem = replace(
+        PUCK,
+        state=ft.Space(names),
+        action=ft.Space(["u"], low=0.1, high=0.3),
+        cost=ft.costs.Saturating({names[0]: 1}, 1),
+    )
+    step = exported(ft.Controller(problem, Root()), format, tmp_path)
+    assert step(BAD) == pytest.approx(0.2)
+    assert 0.3 - 1e-7 < float(step([4, 0])[0]) <= 0.3
+
+
+def test_a_users_function_is_refused(tmp_path):
+    own = ft.Learner(PUCK, initial=lambda state: [0.0]).ask()
+    for controller in (own, lambda state: [0.0]):
+        with pytest.raises(ft.InputError, match="A controller of your own is Python code"):
+            ft.export(controller, tmp_path / "policy.c")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.skipif(not which("g++"), reason="there is no C++ compiler")

@@ -10,7 +10,7 @@ from fewtries.exporting.c import as_c
 from fewtries.exporting.lowering import lower
 from fewtries.exporting.numpy import as_numpy
 from fewtries.exporting.onnx import as_onnx
-from fewtries.exporting.safety import with_safe_action
+from fewtries.exporting.safety import Guarded
 from fewtries.learning.folder import reserved, write_whole
 from fewtries.policies import Controller
 
@@ -20,13 +20,15 @@ FORMATS = {"c": (as_c, ".c"), "onnx": (as_onnx, ".onnx"), "numpy": (as_numpy, ".
 def export(
     controller: Controller, path: str | PathLike[str], format: str = "c", safe: Any = None
 ) -> None:
-    """Write a learned or an exploring controller, with its filter, its memory and its bounds.
+    """Write a learned or an exploring controller, with its observer, its memory and its limits.
 
-    It gives the `safe` action for a state that is not finite, and an explorer also after its last
-    step. By default that is zero, and where zero is out of bounds the last action. With "hold",
-    it is always the last action. If the export fails, the file at `path` stays as it was.
+    It gives the `safe` action for a state that is not finite or is far outside what the policy was
+    made for, and an explorer also after its last step. By default that is zero, and where zero is
+    out of bounds the last action. With "hold", it is always the last action. If the export fails,
+    the file at `path` stays as it was.
     """
-    content = lookup(FORMATS, format, "format")[0](with_safe_action(lower(controller), safe))
+    spell, guarded = lookup(FORMATS, format, "format")[0], Guarded.of(controller, safe)
+    content = spell(lower(guarded.step, guarded.size, guarded.states), guarded)
     path = Path(path).expanduser()
     if reserved(target := path.resolve()):
         raise InputError(f"{path} is one of a run's own files. Export to another name.")

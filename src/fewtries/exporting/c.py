@@ -1,57 +1,58 @@
 """A program as C99 that allocates nothing and needs only libm. It computes in double."""
 
-from textwrap import fill
-
 import numpy as np
 
-from fewtries.exporting.program import Operation, Program
+from fewtries.exporting.c_body import Body, literal
+from fewtries.exporting.program import MEMORY, STATE, Program
+from fewtries.exporting.safety import Guarded
+
+EXTREME = """static double policy_{name}(double a, double b) {{
+    return a {sign} b || a != a ? a : b; /* Unlike f{name}, it keeps a NaN. */
+}}"""
+
+DOT = """static double policy_dot_{a}_{b}(const {a} *a, const {b} *b, long n) {{
+    double sums[4] = {{0, 0, 0, 0}}; /* Four, so that no addition waits for the last. */
+    for (long i = 0; i < n % 4; i++) sums[i] = (double)a[i] * (double)b[i];
+    for (long i = n % 4; i < n; i += 4)
+        for (long k = 0; k < 4; k++) sums[k] += (double)a[i + k] * (double)b[i + k];
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}}"""
+
+HELPERS = {
+    "policy_max(": EXTREME.format(name="max", sign=">"),
+    "policy_min(": EXTREME.format(name="min", sign="<"),
+    **{
+        f"policy_dot_{a}_{b}(": DOT.format(a=a, b=b)
+        for a in ("float", "double")
+        for b in ("float", "double")
+    },
+}
 
 
-def as_c(program: Program) -> bytes:
-    sizes, tables, body = program.sizes, [], []
-
-    def constant(values: np.ndarray) -> str:
-        numbers = fill(
-            ", ".join(map(repr, values.ravel().tolist())),
-            96,
-            initial_indent="    ",
-            subsequent_indent="    ",
-        )
-        tables.append(f"static const double policy_c{len(tables)}[] = {{\n{numbers}\n}};")
-        return f"policy_c{len(tables) - 1}"
-
-    low, high = map(constant, (program.low, program.high))
-    actions = sizes[program.action]
-    guard = [
-        f"for (int i = 0; i < {sizes[0]}; i++) {{",
-        "    v0[i] = state[i];",
-        f"    if (!(v0[i] >= {low}[i] && v0[i] <= {high}[i])) {{",
-        f"        for (int j = 0; j < {actions}; j++) action[j] = (float)v{program.safe}[j];",
-        "        return;",
-        "    }",
-        "}",
+def as_c(program: Program, guarded: Guarded) -> bytes:
+    body, sizes, newline = Body(program), program.sizes, "\n"
+    statements = "\n    ".join(body.statements)
+    definitions = [
+        *[_table(k, program.tables[k]) for k in program.tables if f"policy_c{k}[" in statements],
+        *[helper for call, helper in HELPERS.items() if call in statements],
     ]
-    for k, operation in enumerate(program.operations, 2):
-        body += _statements(k, operation, [*map(constant, operation.constants)], sizes)
-        body += guard if k == program.safe else []
-    vectors = ", ".join(f"v{k}[{n}]" for k, n in enumerate(sizes))
-    newline = "\n"
-    return f"""/* {f"{newline} * ".join(program.summary())}
+    return f"""/* {f"{newline} * ".join(guarded.summary())}
  */
 #include <math.h>
 
-#define POLICY_STATES {sizes[0]}
-#define POLICY_ACTIONS {actions}
-#define POLICY_STEPS {program.problem.steps}
-#define POLICY_DT {program.problem.dt!r}
+#define POLICY_STATES {sizes[STATE]}
+#define POLICY_ACTIONS {sizes[program.action]}
+#define POLICY_STEPS {guarded.problem.steps}
+#define POLICY_DT {guarded.problem.dt!r}
 
-typedef struct {{ double held[{sizes[1]}]; }} policy_memory;
+typedef struct {{ double held[{sizes[MEMORY]}]; }} policy_memory;
 
 #ifdef __cplusplus
 extern "C" {{
 #endif
 void policy_reset(policy_memory *memory);
-void policy_step(policy_memory *memory, const float *state, float *action);
+/* Returns 1 if it gave the safe action, and else 0. */
+int policy_step(policy_memory *memory, const float *state, float *action);
 #ifdef __cplusplus
 }}
 #endif
@@ -59,48 +60,25 @@ void policy_step(policy_memory *memory, const float *state, float *action);
 /* Define this to use the file as a header, where it is compiled on its own. */
 #ifndef POLICY_HEADER_ONLY
 
-{newline.join(tables)}
+{(2 * newline).join(definitions)}
 
 void policy_reset(policy_memory *memory) {{
-    for (int i = 0; i < {sizes[1]}; i++) memory->held[i] = 0;
+    for (long i = 0; i < {sizes[MEMORY]}; i++) memory->held[i] = 0;
 }}
 
-void policy_step(policy_memory *memory, const float *state, float *action) {{
-    double {vectors};
-    for (int i = 0; i < {sizes[1]}; i++) v1[i] = memory->held[i];
-    {f"{newline}    ".join(body)}
-    for (int i = 0; i < {actions}; i++) action[i] = (float)v{program.action}[i];
-    for (int i = 0; i < {sizes[1]}; i++) memory->held[i] = v{program.memory}[i];
+int policy_step(policy_memory *memory, const float *state, float *action) {{
+    double work[{body.work}];
+    {statements}
+    return memory->held[{sizes[MEMORY] - 1}] != 0;
 }}
 
 #endif
 """.encode()
 
 
-def _statements(k: int, operation: Operation, constants: list[str], sizes: list[int]) -> list[str]:
-    (name, inputs, values), n = operation, sizes[k]
-    each, a, c = f"for (int i = 0; i < {n}; i++)", f"v{inputs[0]}", constants
-    if name == "affine":
-        firsts, width = np.cumsum([0, *[sizes[i] for i in inputs]]), values[0].shape[1]
-        sums = [
-            f"{each} for (int j = 0; j < {sizes[i]}; j++) "
-            f"v{k}[i] += {c[0]}[{width} * i + {first} + j] * v{i}[j];"
-            for i, first in zip(inputs, firsts, strict=False)
-        ]
-        return [f"{each} v{k}[i] = {c[1]}[i];", *sums]
-    if name == "argmax":
-        later = f"for (int i = 1; i < {sizes[inputs[0]]}; i++)"
-        return [
-            f"{{ int best = 0; {later} {{ if ({a}[i] > {a}[best]) best = i; }} v{k}[0] = best; }}"
-        ]
-    if name == "clip":
-        value = f"fmin(fmax({a}[i], {c[0]}[i]), {c[1]}[i])"
-    elif name == "row":
-        value = f"{c[0]}[{n} * (long){a}[0] + i]"
-    else:
-        value = (
-            f"{a}[i] * v{inputs[-1]}[i]"
-            if name == "times"
-            else f"{name.replace('round', 'rint')}({a}[i])"
-        )
-    return [f"{each} v{k}[i] = {value};"]
+def _table(number: int, table: np.ndarray) -> str:
+    kind, suffix = ("float", "f") if table.dtype == np.float32 else ("double", "")
+    values, places = np.unique(table, return_inverse=True)  # Spelling a number is slow.
+    words = np.array([literal(value, suffix) if value else "0" for value in values], object)[places]
+    lines = ",\n".join(",".join(words[start : start + 8]) for start in range(0, len(words), 8))
+    return f"static const {kind} policy_c{number}[] = {{\n{lines}\n}};"

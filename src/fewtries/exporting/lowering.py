@@ -1,126 +1,245 @@
-"""From a controller to a `Program`. Linear parts are read off the code that runs them in Python."""
+"""From a JAX function to a `Program`, by way of its jaxpr. So a policy's logic is written once."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import partial
+from inspect import getfullargspec
+from math import prod
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import lax
+from jax.extend.core import ClosedJaxpr, JaxprEqn, Literal
 
-from fewtries.core import Encoder, InputError, Memory
-from fewtries.core.encoder import REACH
-from fewtries.exporting.program import MEMORY, STATE, Program
-from fewtries.policies import Controller, Explorer
-from fewtries.policies.networks import MLP, RBF, Linear, Path, PureRBF
-from fewtries.policies.policy import HARMONICS, SHARES
+from fewtries.core import Array, InputError
+from fewtries.exporting.builder import Addresses, Builder
+from fewtries.exporting.program import ELEMENTWISE, Program
+from fewtries.exporting.rewrites import REWRITES
 
-LARGEST = 1e38
+RENAMED = {
+    **{name: name for name in ELEMENTWISE},
+    **{"sub": "subtract", "mul": "multiply", "div": "divide", "rem": "fmod", "pow": "power"},
+    **{"max": "maximum", "min": "minimum", "round": "rint", "atan": "arctan"},
+    **{"lt": "less", "le": "less_equal", "eq": "equal"},
+}
+"""The primitives that are elementwise operations, and those operations' names."""
+
+REDUCED = {"reduce_sum": "sum", "reduce_max": "max", "argmax": "argmax"}
+CALLS = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr", "custom_vjp_call": "call_jaxpr"}
+"""The primitives that are inlined, and the parameter that holds the body of each."""
+
+MOVES = ("stack", "unstack", "split", "pad", "rev", "tile")
+"""With those of `_rearranged`, the primitives that only move entries about."""
+
+TYPED = ("div", "and", "or", "xor", "not", "reduce_and", "reduce_or")
+"""The primitives that mean something else for integers."""
+
+UNSUPPORTED = "unsupported "
 
 
-def lower(controller: Controller) -> Program:
-    problem, (middle, half) = controller.problem, controller.problem.action.box
-    ends = (
-        [(g.low, g.high) for g in problem.goals.values()]
-        if problem.shot
-        else [(-LARGEST, LARGEST)] * len(problem.seen)
-    )
-    low, high = np.reshape(ends, (-1, 2)).T
-    actions, slack = len(problem.action), 1e-6 * (high - low)
-    # No vector is empty, as C has no such arrays: a shot without goals ignores one number.
-    low, high = (
-        (np.resize(x, max(len(x), 1)) for x in (low - slack, high + slack))
-        if len(low)
-        else (np.array([-LARGEST]), np.array([LARGEST]))
-    )
-    program = Program(problem, low, high, [len(low), 1])
-    if isinstance(controller, Explorer):
-        steps = problem.steps  # The memory counts them, and stops there.
-        efforts = program.row(np.resize(controller.efforts, (steps + 1, actions)), MEMORY)
-        program.running = program.clip(program.affine(-np.eye(1), MEMORY, offset=steps), 0, 1)
-        program.memory = program.affine(np.ones((1, 2)), MEMORY, program.running)
-    elif isinstance(controller, Feedback) and not problem.seen:
-        efforts = program.affine(
-            np.zeros((actions, 1)), MEMORY, offset=problem.action.normalise(controller()[:, None])
-        )
-    elif isinstance(controller, Feedback):
-        policy = controller.policy
-        seen = _see(program, policy.memory) if policy.memory.size else STATE
-        outputs = _network(program, policy.network, _encode(program, policy.encoder, seen))
-        efforts = _squash(program, policy.squash, outputs)
-        if policy.memory.size:
-            known, taken = np.split(np.eye(program.sizes[seen] + actions), [program.sizes[seen]])
-            kept = np.pad(policy.memory.keep(known, taken), [(0, 1), (0, 0)])
-            program.memory = program.affine(kept, seen, efforts, offset=np.eye(len(kept))[-1])
-    else:
-        raise InputError("A controller of your own is Python code, and cannot be exported.")
-    program.action = program.affine(np.diag(half[:, 0]), efforts, offset=middle)
+def lower(step: Callable[[Array, Array], tuple[Array, Array]], memory: int, states: int) -> Program:
+    """`step` takes vectors of these sizes, and gives the action and the next memory."""
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]), np.errstate(all="ignore"):
+        builder = Builder(states, memory)
+        try:
+            jaxpr = jax.make_jaxpr(step)(np.zeros(memory), np.zeros(states))
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(
+                f"To be exported, a policy's `act` must run on JAX arrays: use the functions of "
+                f"state.__array_namespace__(), and no `if` on values. It raised "
+                f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            ) from error
+        program = builder.program(*_inlined(builder, jaxpr, [builder.memory, builder.state]))
+    for name, *_ in program.operations.values():
+        if name.startswith(UNSUPPORTED):
+            raise InputError(
+                f"The policy uses the JAX primitive {name.removeprefix(UNSUPPORTED)!r}, which "
+                f"exports do not have. Write it with arithmetic, `where`, reductions, matrix "
+                f"products and indexing."
+            )
     return program
 
 
-def _see(program: Program, memory: Memory) -> int:
-    """The exported memory is the controller's, and then 1 once a trial has begun."""
-    n, size, hidden = program.sizes[STATE], memory.size, len(memory.positions)
-    program.sizes[MEMORY] = size + 1
-    fresh = program.affine(-np.eye(size + 1)[[-1] * size], MEMORY, offset=1)
-    start = program.affine(
-        memory.start(np.eye(n)) - (zero := memory.start(np.zeros((n, 1)))), STATE, offset=zero
-    )
-    held = np.hstack([np.eye(size, size + 1), np.eye(size)])
-    held = program.affine(held, MEMORY, program.add("times", fresh, start))
-    matrix = replace(memory, angles=()).see(*np.split(np.eye(n + size), [n]))
-    if not (turning := [k for k, i in enumerate(memory.positions) if i in memory.angles]):
-        return program.affine(matrix, STATE, held)
-    # A whole turn since the last reading is the angle's wrapping, and no motion.
-    moves = np.hstack([np.eye(n)[list(memory.positions)], -np.eye(hidden, size)])[turning]
-    turns = program.add("round", program.affine(moves / (2 * np.pi), STATE, held))
-    return program.affine(
-        np.hstack([matrix, 2 * np.pi * matrix[:, n + np.array(turning)]]), STATE, held, turns
-    )
+def _inlined(builder: Builder, closed: ClosedJaxpr, arrays: Sequence[Addresses]) -> list[Addresses]:
+    jaxpr, constants = closed.jaxpr, [builder.constant(value) for value in closed.consts]
+    values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *arrays], strict=True))
+
+    def read(atom: Any) -> Addresses:
+        return builder.constant(atom.val) if isinstance(atom, Literal) else values[atom]
+
+    for equation in jaxpr.eqns:
+        results = _lowered(builder, equation, [read(atom) for atom in equation.invars])
+        values.update(zip(equation.outvars, map(np.asarray, results), strict=True))
+    return [read(atom) for atom in jaxpr.outvars]
 
 
-def _encode(program: Program, encoder: Encoder, seen: int) -> int:
-    n, angles, inputs = program.sizes[seen], list(encoder.angles), [seen]
-    sources = [*range(n), *range(n + len(angles), n + 2 * len(angles))]
-    if angles:
-        phases = np.repeat([0, np.pi / 2], len(angles))
-        inputs.append(
-            program.add("sin", program.affine(np.eye(n)[angles * 2], seen, offset=phases))
-        )
-    for k, i in enumerate(angles):
-        sources[i] = n + k
-    matrix = encoder.gain * np.eye(n + 2 * len(angles))[sources]
-    return program.clip(
-        program.affine(matrix, *inputs, offset=-encoder.gain * encoder.offset), -REACH, REACH
-    )
+def _traced(builder: Builder, function: Callable, *arrays: Addresses) -> list[Addresses]:
+    doubles = [jax.ShapeDtypeStruct(array.shape, np.float64) for array in arrays]
+    return _inlined(builder, jax.make_jaxpr(function)(*doubles), arrays)
 
 
-def _network(program: Program, network: Any, features: int) -> int:
-    def affine(weights: np.ndarray, *inputs: int) -> int:
-        return program.affine(weights[:, 1:], *inputs, offset=weights[:, 0])
+def _lowered(builder: Builder, equation: JaxprEqn, arrays: list[Addresses]) -> Sequence[Addresses]:
+    """The addresses of an equation's results."""
+    name, options = _name(equation), equation.params
+    shapes = [aval.shape for aval in _types(equation.outvars)]
+    if not any(map(prod, shapes)):
+        return [np.zeros(shape, np.int64) for shape in shapes]
+    if name in CALLS:
+        return _inlined(builder, options[CALLS[name]], arrays)
+    if name in MOVES:
+        return _evaluated(equation, arrays)
+    if (moved := _rearranged(name, arrays, options, shapes[0])) is not None:
+        return [moved]
+    if name in RENAMED:
+        return [builder.elementwise(RENAMED[name], *arrays)]
+    if name == "select":
+        return [builder.elementwise("where", arrays[0], arrays[2], arrays[1])]
+    if name == "gather":
+        return [_gathered(builder, options, *arrays)]
+    if name == "dynamic_slice":
+        return [_sliced(builder, arrays[0], np.stack(arrays[1:]), shapes[0])]
+    if (folded := _folded(builder, equation, arrays)) is not None:
+        return folded
+    if name in REWRITES:
+        named = {key: options[key] for key in getfullargspec(REWRITES[name]).kwonlyargs}
+        return _traced(builder, partial(REWRITES[name], **named), *arrays)
+    if name in REDUCED:
+        rows = _rows(arrays[0], (), options["axes"])
+        return [builder.apply(REDUCED[name], [rows], shapes[0], rows.shape[1:])]
+    if name == "dot_general":
+        summed, batch = options["dimension_numbers"]
+        left, right = map(_rows, arrays, batch, summed)
+        return [builder.apply("dot", [left, right], shapes[0], (*left.shape[:2], *right.shape[1:]))]
+    # It is refused only if the action or the memory turns out to depend on it.
+    return [builder.apply(UNSUPPORTED + name, [], shape) for shape in shapes]
 
-    match network:
-        case Linear():
-            return affine(network.gains, features)
-        case PureRBF():
-            exponents = affine(
-                network.bumps.exponents, features, program.add("times", features, features)
+
+def _name(equation: JaxprEqn) -> str:
+    """Its primitive's, or that of the special case that it is."""
+    name, given = equation.primitive.name, _kinds(equation.invars)
+    if name == "convert_element_type":
+        (wanted,) = _kinds(equation.outvars)
+        return "copy" if given in ("b", wanted) or wanted == "f" else name
+    if name == "select_n" and len(given) == 3 and given[0] == "b":
+        return "select"
+    if name == "round" and equation.params["rounding_method"] == lax.RoundingMethod.AWAY_FROM_ZERO:
+        return "round away from zero"
+    return f"integer {name}" if name in TYPED and given[0] in "iu" else name
+
+
+def _types(variables: Sequence[Any]) -> list[Any]:
+    return [variable.aval for variable in variables]
+
+
+def _kinds(variables: Sequence[Any]) -> str:
+    """NumPy's letter for each one's type. A random key has none."""
+    return "".join(getattr(aval.dtype, "kind", "?") for aval in _types(variables))
+
+
+def _folded(
+    builder: Builder, equation: JaxprEqn, arrays: list[Addresses]
+) -> list[Addresses] | None:
+    """The results as constants, if the arguments are."""
+    values = [builder.known(array) for array in arrays]
+    if any(value is None for value in values) or set(_kinds(equation.outvars)) - set("biuf"):
+        return None
+    typed = map(np.asarray, values, [aval.dtype for aval in _types(equation.invars)])
+    return [builder.constant(result) for result in _evaluated(equation, list(typed))]
+
+
+def _evaluated(equation: JaxprEqn, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    results = equation.primitive.bind(*arrays, **equation.params)
+    return [np.asarray(x) for x in (results if equation.primitive.multiple_results else [results])]
+
+
+def _rearranged(
+    name: str, arrays: list[Addresses], options: dict[str, Any], shape: tuple[int, ...]
+) -> Addresses | None:
+    """The commonest moves, in NumPy. JAX would compile a program for each."""
+    match name:
+        case "copy" | "stop_gradient" | "squeeze":
+            return arrays[0].reshape(shape)
+        case "reshape":
+            return (
+                arrays[0].transpose(options["dimensions"] or range(arrays[0].ndim)).reshape(shape)
             )
-            return program.affine(network.weights, program.add("exp", exponents))
-        case RBF():
-            parts = [_network(program, part, features) for part in (network.radial, network.linear)]
-            return program.affine(np.tile(np.eye(program.sizes[parts[0]]), 2), *parts)
-        case MLP():
-            active = program.add("tanh", affine(network.hidden, features))
-            return program.affine(network.weights / len(network.hidden) ** 0.5, active)
-    assert isinstance(network, Path)
-    (steps, actions, width), points = network.gains.shape, network.points
-    closeness = program.affine(points, features, offset=-(points**2).sum(axis=1) / 2)
-    gains = program.row(network.gains.reshape(steps, -1), program.add("argmax", closeness, size=1))
-    terms = program.add("times", gains, affine(np.tile(np.eye(width), (actions, 1)), features))
-    return program.affine(np.eye(actions).repeat(width, axis=1), terms)
+        case "transpose":
+            return arrays[0].transpose(options["permutation"])
+        case "slice":
+            strides = options["strides"] or [1] * len(shape)
+            return arrays[0][
+                *map(slice, options["start_indices"], options["limit_indices"], strides)
+            ]
+        case "broadcast_in_dim":
+            new = [
+                axis for axis in range(len(shape)) if axis not in options["broadcast_dimensions"]
+            ]
+            return np.broadcast_to(np.expand_dims(arrays[0], new), shape)
+        case "concatenate":
+            return np.concatenate(arrays, options["dimension"])
+    return None
 
 
-def _squash(program: Program, squash: str, outputs: int) -> int:
-    if squash == "sine":
-        same = np.eye(program.sizes[outputs])
-        waves = program.add("sin", program.affine(np.kron(HARMONICS[:, None], same), outputs))
-        return program.affine(np.kron(SHARES, same), waves)
-    return program.clip(outputs, -1, 1) if squash == "clip" else program.add("tanh", outputs)
+def _rows(array: Addresses, batch: Sequence[int], summed: Sequence[int]) -> Addresses:
+    """As (batch, rows, width), with the `summed` axes along each row.
+
+    A table and its transpose come out alike, so the two are written once.
+    """
+    free = [axis for axis in range(array.ndim) if axis not in (*batch, *summed)]
+    sizes = [prod(array.shape[axis] for axis in axes) for axes in (batch, free, summed)]
+    return array.transpose(*batch, *free, *summed).reshape(sizes)
+
+
+def _sliced(
+    builder: Builder, array: Addresses, corner: Addresses, window: tuple[int, ...]
+) -> Addresses:
+    offsets = np.arange(array.size).reshape(array.shape)[*map(slice, window)]
+    starts = _starts(builder, array.shape, window, range(array.ndim), corner)
+    return builder.lookup(array, starts, offsets)
+
+
+def _gathered(
+    builder: Builder, options: dict[str, Any], array: Addresses, corners: Addresses
+) -> Addresses:
+    """Windows of `array`. The last axis of `corners` says where each begins."""
+    numbers = options["dimension_numbers"]
+    window, axes = options["slice_sizes"], numbers.start_index_map
+    places = np.arange(array.size).reshape(array.shape)
+    offsets = lax.gather(places, np.zeros(corners.shape, int), numbers, window, mode="clip")
+    starts = _starts(builder, array.shape, window, axes, corners)
+    result = builder.lookup(array, np.expand_dims(starts, numbers.offset_dims), np.asarray(offsets))
+    if options["mode"] != lax.GatherScatterMode.FILL_OR_DROP:
+        return result
+    last = np.subtract(array.shape, window)[list(axes)]
+
+    def filled(result: Array, corners: Array) -> Array:
+        inside = ((corners >= 0) & (corners <= last)).all(axis=-1)
+        return jnp.where(
+            jnp.expand_dims(inside, numbers.offset_dims), result, options["fill_value"]
+        )
+
+    return _traced(builder, filled, result, corners)[0]
+
+
+def _starts(
+    builder: Builder,
+    shape: tuple[int, ...],
+    window: Sequence[int],
+    axes: Sequence[int],
+    corners: Addresses,
+) -> Addresses:
+    """The flat place at which each window begins. As in JAX, a window is moved to lie inside the
+    array. So it is for a NaN too, as no export may read outside a table."""
+
+    def starts(corners: Array) -> Array:
+        total = np.zeros(corners.shape[:-1])
+        for k, axis in enumerate(axes):
+            if last := shape[axis] - window[axis]:
+                inside = jnp.where(corners[..., k] > 0, jnp.minimum(corners[..., k], last), 0)
+                total = total + inside * prod(shape[axis + 1 :])
+        return total
+
+    return _traced(builder, starts, corners)[0]
