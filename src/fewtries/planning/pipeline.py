@@ -106,7 +106,7 @@ def tracking(
     path, tuning, outcome = library.best_design(solver, paths, start)
     policy = library.grown(
         solver, path, tuning, pushed=pushed and setting.problem.steady and outcome.arrived.all()
-    )
+    ).rounded()
     count = int(np.sum(policy.pace == 0))
     return (
         policy,

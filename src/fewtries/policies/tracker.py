@@ -4,8 +4,9 @@ It is all tables, so it needs neither the model nor its functions to run. Vector
 and may have leading axes, for a batch.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -95,6 +96,16 @@ class Tracker:
 
     def gave_up(self, memory: Array) -> Array:
         return memory[..., 3] > 1
+
+    def rounded(self) -> Self:
+        """With its largest tables rounded to float32, so that an export holds them exactly in half
+        the room. The entrances' forms stay as they are, since their terms cancel."""
+        tables = self.observer.gains, self.references, self.feedback, self.outputs
+        gains, references, feedback, outputs = (t.astype(np.float32).astype(float) for t in tables)
+        observer = replace(self.observer, gains=gains)
+        return replace(
+            self, observer=observer, references=references, feedback=feedback, outputs=outputs
+        )
 
     def placed(self, knots: np.ndarray, state: np.ndarray) -> np.ndarray:
         """Memories that have joined these knots, and know the model's state."""
