@@ -59,12 +59,39 @@ class Function:
         return []
 
 
+@tree
+class Mixture:
+    """A weighted sum."""
+
+    weights: Array
+    terms: tuple[Located, ...]
+
+    @property
+    def ceiling(self) -> float:
+        return float(self._sum([term.ceiling for term in self.terms]))
+
+    def __call__(self, states: Array, actions: Array) -> Array:
+        return self._sum([term(states, actions) for term in self.terms])
+
+    def surrogate(self, states: Array, actions: Array) -> Array:
+        return self._sum([term.surrogate(states, actions) for term in self.terms])
+
+    def guide(self, states: Array, actions: Array, first: Array) -> Array:
+        return self._sum([term.guide(states, actions, first) for term in self.terms])
+
+    def intrusions(self, states: Array, actions: Array) -> list[Array]:
+        return [depth for term in self.terms for depth in term.intrusions(states, actions)]
+
+    def _sum(self, values: list[Array]) -> Array:
+        return sum(self.weights[i] * value for i, value in enumerate(values))
+
+
 def locate(problem: Problem) -> Located:
     """The problem's cost. A function that JAX cannot trace is refused here, before any trial."""
-    if isinstance(problem.cost, NamedCost):
-        return problem.cost.locate(problem.state, problem.action)
-    cost = Function(problem.cost)
-    check_traceable(cost, problem, "The cost must return one number")
+    given, spaces = problem.cost, (problem.state, problem.action)
+    cost = given.locate(*spaces) if isinstance(given, NamedCost) else Function(given)
+    if _needs_jax(cost):
+        check_traceable(cost.__call__, problem, "The cost must return one number")
     return cost
 
 
@@ -75,10 +102,17 @@ def step_costs(cost: Located, trial: Trial) -> np.ndarray:
 
 def evaluate(cost: Located, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """The cost of each column."""
-    if not isinstance(cost, Function):
+    if not _needs_jax(cost):
         with np.errstate(all="ignore"):
             return cost(states, actions)
     return in_chunks(partial(_compiled, cost), states, actions)
 
 
-_compiled = jax.jit(Function.__call__)
+def _needs_jax(cost: Located) -> bool:
+    terms = cost.terms if isinstance(cost, Mixture) else [cost]
+    return any(isinstance(term, Function) for term in terms)
+
+
+@jax.jit
+def _compiled(cost: Located, states: Array, actions: Array) -> Array:
+    return cost(states, actions)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial
-from fewtries.core.problem import NamedCost
+from fewtries.costs import has_function
 from fewtries.learning.entries import Entry
 from fewtries.learning.kinds import Kind
 from fewtries.learning.run import Run
@@ -55,7 +55,7 @@ def extremes(costs: Sequence[np.ndarray], ceiling: float) -> tuple[float, float]
 
 def check_costs(kind: Kind, run: Run) -> None:
     """Refuse, and close, a run whose stored costs are not those of this cost function."""
-    for entry in () if isinstance(kind.problem.cost, NamedCost) else run.entries.values():
+    for entry in run.entries.values() if has_function(kind.problem.cost) else ():
         if not np.allclose(kind.costs(entry.trial), entry.costs, 1e-6, 1e-12, True):
             run.close()
             raise InputError(

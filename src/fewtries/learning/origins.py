@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from fewtries.core import Problem, Trial
-from fewtries.core.problem import NamedCost
+from fewtries.costs import Cost, has_function
 from fewtries.learning.recipes import Recipe, numerics
 
 _traced: dict[tuple, tuple[Any, str]] = {}
@@ -47,7 +47,7 @@ def function_digests(problem: Problem, recipe: Recipe) -> dict[str, str]:
     reads. So a change shows even if it matters only where no trial has been."""
     step = len(problem.state), len(problem.action)
     functions = {
-        "cost": (None if isinstance(problem.cost, NamedCost) else problem.cost, step),
+        "cost": (problem.cost if has_function(problem.cost) else None, step),
         "basis": (recipe.basis, step),
         "nominal": (recipe.nominal, step),
         "launch": (problem.shot and problem.shot.launch, (len(problem.goals), step[1])),
@@ -55,7 +55,14 @@ def function_digests(problem: Problem, recipe: Recipe) -> dict[str, str]:
     return {role: _digest(f, sizes) for role, (f, sizes) in functions.items() if f is not None}
 
 
-def _digest(function: Callable, sizes: tuple[int, int]) -> str:
+def _digest(function: Callable | Cost, sizes: tuple[int, int]) -> str:
+    if isinstance(function, Cost):  # A run stores no term of a sum that holds a function.
+        terms = [
+            (weight, term.describe() if isinstance(term, Cost) else _digest(term, sizes))
+            for weight, term in function.terms
+        ]
+        return settings_digest({"terms": terms})
+
     def program(*arguments: Any) -> Any:  # A new function, so that JAX traces it anew.
         result = function(*arguments)
         return dict(result) if isinstance(result, Mapping) else result

@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from fewtries import planning
 from fewtries.core import InputError, Problem, Range, check_names, count, lookup
-from fewtries.core.problem import NamedCost
+from fewtries.costs import Box, Sphere, has_function, terms_of
 from fewtries.dynamics import GAINS, KERNELS, Physics
 from fewtries.identification import Knowledge
 from fewtries.policies import NETWORKS
@@ -128,7 +128,9 @@ class Recipe:
                     or not isinstance(self.policy, str),
                     "basis functions": self.basis,
                     "a nominal model": self.nominal,
-                    "a cost function": not isinstance(problem.cost, NamedCost),
+                    "a cost function": has_function(problem.cost),
+                    "a Box": Box in map(type, terms_of(problem.cost)),
+                    "a Sphere": Sphere in map(type, terms_of(problem.cost)),
                     "bounds on the state": problem.state.bounded,
                     "a one-shot problem": problem.shot,
                     "moving goals": not all(

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtries.core import InputError, Problem, Range, Space, Start, Trial
 from fewtries.core.problem import NamedCost
-from fewtries.costs import COSTS
+from fewtries.costs import COSTS, Cost
 from fewtries.policies import NETWORKS, Exploration, Law, Policy, Tracker
 from fewtries.policies.custom import Custom
 from fewtries.policies.networks import Path
@@ -76,8 +76,12 @@ def problem_of(manifest: Mapping[str, Any]) -> Problem:
         }
         return Space(**{**table, **bounds})
 
+    def cost(term: Mapping[str, Any]) -> Cost:
+        kind = COSTS[term["type"]]
+        return kind(*[term[field.name] for field in fields(kind)]) * term["weight"]
+
     terms = [] if manifest["cost"] == "function" else manifest["cost"]
-    costs = [COSTS[term["type"]](term["target"], term["width"]) * term["weight"] for term in terms]
+    costs = [cost(term) for term in terms]
     return Problem(
         space(manifest["state"]),
         space(manifest["action"]),

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from fewtries.core import Array, Encoder
-from fewtries.costs.wells import Mixture, Well
+from fewtries.costs.located import Mixture
+from fewtries.costs.wells import Well
 from fewtries.dynamics import Dynamics
 from fewtries.gaussian import Gaussian, Moments, bell, bump_sums, pair_weights, sines
 from fewtries.gp.bases import Bumps
@@ -50,23 +51,24 @@ def expected_cost(objective: Objective, step: Gaussian) -> Array:
     """The mean cost under a joint Gaussian of a state and an effort."""
     scale = jnp.concatenate([jnp.ones(objective.readings), objective.half[:, 0]])
     values = step.mapped(jnp.diag(scale), jnp.pad(objective.middle[:, 0], (objective.readings, 0)))
-    return sum(_expected(well, values) for well in cast(Mixture, objective.cost).wells)
+    cost = cast(Mixture, objective.cost)
+    return cost.weights @ jnp.stack([_expected(cast(Well, well), values) for well in cost.terms])
 
 
 def _expected(well: Well, values: Gaussian) -> Array:
     """An angle's chord is the distance between points on the unit circle, taken as Gaussian."""
-    unit = np.eye(len(values.mean))
-    against = [0 * unit[0] if goal is None else unit[goal] for goal in well.goals]
-    errors = values.mapped(unit[list(well.rows)] - np.array(against), -well.target)
-    turning = [i for i, row in enumerate(well.rows) if row in well.angles]
-    order = [*range(len(well.rows)), *turning]
-    circle = np.array([0.0] * len(well.rows) + [1.0] * len(turning))[:, None]
+    unit, target = np.eye(len(values.mean)), well.target
+    against = [0 * unit[0] if goal is None else unit[goal] for goal in target.goals]
+    errors = values.mapped(unit[list(target.rows)] - np.array(against), -target.values)
+    turning = [i for i, angle in enumerate(target.angles) if angle]
+    order = [*range(len(target.rows)), *turning]
+    circle = np.array([0.0] * len(target.rows) + [1.0] * len(turning))[:, None]
     plain = Encoder(circle, 1 / well.width[np.array(order), None], tuple(turning))
-    joint, matrix, offset = _encoded(errors, plain, range(len(well.rows)))
+    joint, matrix, offset = _encoded(errors, plain, range(len(target.rows)))
     scaled = joint.mapped(matrix, offset)
     if well.shape == "quadratic":
-        return well.weight * (scaled.mean @ scaled.mean + jnp.trace(scaled.covariance))
-    return well.weight * (bell(scaled) if well.shape == "obstacle" else 1 - bell(scaled))
+        return scaled.mean @ scaled.mean + jnp.trace(scaled.covariance)
+    return bell(scaled) if well.shape == "obstacle" else 1 - bell(scaled)
 
 
 def _encoded(joint: Gaussian, encoder: Encoder, rows: range) -> tuple[Gaussian, Array, Array]:

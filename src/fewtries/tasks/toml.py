@@ -3,7 +3,7 @@
 import inspect
 import runpy
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,8 +19,8 @@ from fewtries.core import (
     lookup,
     number,
 )
-from fewtries.costs import COSTS
-from fewtries.costs.targets import Cost
+from fewtries.costs import COSTS, Cost, terms_of
+from fewtries.costs.targets import Target
 from fewtries.learning import System
 from fewtries.logs import read_log
 from fewtries.systems import Gymnasium
@@ -53,10 +53,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
         shot: Any = None,
         disturbances: Any = (),
     ) -> Task:
-        terms = [
-            _build(_cost, term, "[cost]")
-            for term in (cost if cost and isinstance(cost, list) else [cost])
-        ]
+        terms = [_cost(term) for term in (cost if cost and isinstance(cost, list) else [cost])]
         cost = sum(terms[1:], terms[0])
         if isinstance(goals, dict):
             goals = {n: _build(Range, g, n) if isinstance(g, dict) else g for n, g in goals.items()}
@@ -87,15 +84,16 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
     return _build(task, tables, "the file")
 
 
-def _build(make: Callable[..., T], table: Any, where: str) -> T:
+def _build(make: Callable[..., T], table: Any, where: str, others: Sequence[str] = ()) -> T:
+    """`others` are keys that the table may hold too."""
     if not isinstance(table, dict):
         raise InputError(f"{where} must be a table; got {table!r}.")
     parameters = inspect.signature(make).parameters
-    check_names(table, parameters, f"key in {where}")
+    check_names(table, [*parameters, *others], f"key in {where}")
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in table:
             raise InputError(f"{name!r} is missing from {where}. Add it.")
-    return make(**table)
+    return make(**{key: table[key] for key in table if key not in others})
 
 
 def _log(
@@ -123,8 +121,11 @@ def _shot(
     return Shot(first, falls=falls or {}, rises=rises or {}, inputs=inputs)
 
 
-def _cost(target: Any, width: Any, type: str = "saturating", weight: Any = 1) -> Cost:
-    return lookup(COSTS, type, "type of cost")(target, width) * weight
+def _cost(table: Any) -> Cost:
+    """Beside its `type` and its `weight`, a cost's table holds the arguments of that type."""
+    given = table if isinstance(table, dict) else {}
+    kind = lookup(COSTS, given.get("type", "saturating"), "type of cost")
+    return _build(kind, table, "[cost]", others=["type", "weight"]) * given.get("weight", 1)
 
 
 def _success(problem: Problem, costs: Cost, within: Any = None, seconds: Any = None) -> Hold:
@@ -132,7 +133,11 @@ def _success(problem: Problem, costs: Cost, within: Any = None, seconds: Any = N
 
     The target is that of the first cost that is not an obstacle.
     """
-    cost = min((term for _, term in costs.terms), key=lambda term: term.shape == "obstacle")
+    if not (targets := [term for term in terms_of(costs) if isinstance(term, Target)]):
+        raise InputError(
+            "Boxes and spheres only say where not to go. Add a [[cost]] with a target."
+        )
+    cost = min(targets, key=lambda term: term.shape == "obstacle")
     names = [name for name in cost.target if name in problem.state.names]
     within = {name: cost.width[name] / 4 for name in names} if within is None else within
     if not isinstance(within, dict):
