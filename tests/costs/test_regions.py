@@ -190,6 +190,8 @@ def test_a_sum_with_a_function_is_stored_as_one_and_known_by_all_of_its_terms(tm
     with ft.Learner(replace(PLANE, cost=distance + WALL), directory=tmp_path) as learner:
         learner.tell(ft.Trial([[0.5, 0, 0, 0]] * 2, [[0, 0]]))
     assert '"cost": "function"' in (tmp_path / "manifest.json").read_text()
+    with ft.tasks.reopen(tmp_path) as job:
+        assert not job.learner().limited
     with pytest.raises(ft.InputError, match="The cost has changed"):
         ft.Learner(replace(PLANE, cost=distance + POST), directory=tmp_path)
 

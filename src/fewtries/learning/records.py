@@ -55,6 +55,9 @@ class Unstored:
     def locate(self, state: Space, action: Space) -> Any:
         return self
 
+    def intrusions(self, *_: Any) -> list[Any]:
+        return []
+
     def refuse(self, *_: Any) -> NoReturn:
         raise InputError(
             "This run's cost is a Python function, which is not stored. Go on in Python."
