@@ -20,9 +20,8 @@ COMPILED = 1500
 def filtered(model: Model, data: Recording) -> tuple[np.ndarray, np.ndarray]:
     """The state at each step given the readings so far, and its covariance. A lone reading is taken
     to be of a system at rest."""
-    first = model.start(
-        data.path[:, data.first], data.disturbances[:, data.first], data.actions[:, data.first]
-    )
+    opening = data.actions[:, data.first] if len(data) > 1 else None
+    first = model.start(data.path[:, data.first], data.disturbances[:, data.first], opening)
     guess, n, p = first[:, np.cumsum(data.first) - 1], len(first), len(data.path)
     guess[:p] = data.path
     if len(data) == 1:

@@ -124,7 +124,7 @@ class Validation:
         longest horizon it goes on growing, as fast as a random walk at most."""
         beyond = np.maximum(np.log2(np.arange(1, steps + 1)) - len(self.octaves), 0)
         return (
-            _by_step(self._sds, steps) * 2 ** (beyond * np.clip(self.growth / 1.4, 0, 0.5))[:, None]
+            _by_step(self._sds, steps) * 2 ** (beyond * np.clip(self.growth, 0, 0.5))[:, None]
         )
 
     @cached_property
