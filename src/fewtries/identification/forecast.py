@@ -70,7 +70,7 @@ def forecast(
     median, which none of them can take far, and their disagreement widens the band.
     """
     scores = np.array([member.scores(len(inputs)) for member in fit.members])[..., None, None]
-    weights = np.exp(-1.5 * (scores - scores.min(axis=0)))
+    weights = np.exp(-0.75 * (scores - scores.min(axis=0)))
     voters = np.flatnonzero(np.mean(weights / weights.sum(axis=0), axis=(1, 2, 3)) >= 0.02)
     paths, variances = np.swapaxes(
         [_of_member(fit.members[k], past, starts, inputs, rng) for k in voters], 0, 1
@@ -80,9 +80,8 @@ def forecast(
     mean = median + np.sum(
         weights * np.clip(paths - median, -3 * np.sqrt(own), 3 * np.sqrt(own)), axis=0
     )
-    variance = own + np.minimum(
-        np.average((paths - median) ** 2, axis=0, weights=weights**0.3), 25 * own
-    )
+    spreads = variances + 0.6 * (paths - median) ** 2
+    variance = np.sum(weights * np.minimum(spreads, 40 * own), axis=0)
     return _within_reason(fit, past, starts, inputs, mean, variance)
 
 

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement, product
 import numpy as np
 
 from fewtries.identification.knowledge import Knowledge
-from fewtries.identification.prior import FINE, FIRST, NONLINEAR, Prior
+from fewtries.identification.prior import FINE, FIRST, Prior
 from fewtries.identification.recording import Recording
 from fewtries.identification.survey import Joint
 from fewtries.models.mechanics import Lagrangian, Mechanics
@@ -32,7 +32,7 @@ def mechanics_of(data: Recording, joints: Sequence[Joint], linked: bool, path: n
         (2 * ones / spreads * ~turning, 5 - 3 * own, FINE * (1 - own)),  # springs
         (1 + own, 5 - 3 * own, FINE * (1 - own)),  # dampers
         (own / 2, 3, FINE),  # dry friction
-        (own / 10, 2, NONLINEAR),  # damping that differs with the direction
+        (own / 10, 7, FINE),  # damping that differs with the direction
         (reaches, 2, FIRST),
     ]
     sd, penalty, stage = (np.hstack(column) for column in zip(*[np.broadcast_arrays(*push) for push in pushes], strict=True))

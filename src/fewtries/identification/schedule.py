@@ -27,7 +27,7 @@ def settle(estimator: Estimator, stage: int, most: int) -> Estimator:
     return estimator
 
 
-def many_step(estimator: Estimator, most: int, lowerings: int = 5) -> Estimator:
+def many_step(estimator: Estimator, most: int, lowerings: int = 5, stage: int = NONLINEAR) -> Estimator:
     """A copy that blames its errors on the sensors, so that its filter hardly corrects it.
 
     The process noise is lowered in steps, since a long free run has many local minima. Its errors
@@ -51,7 +51,7 @@ def many_step(estimator: Estimator, most: int, lowerings: int = 5) -> Estimator:
     for k in range(most):
         if k % 3:
             iterate()
-        elif misfit - 0.015 < (misfit := iterate(1, _candidates(fitted, NONLINEAR))) and k:
+        elif misfit - 0.015 < (misfit := iterate(1, _candidates(fitted, stage))) and k:
             break
     return fitted
 

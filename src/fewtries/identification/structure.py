@@ -121,7 +121,8 @@ def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -
     field = list(dict.fromkeys(field))
     # Errors that still grow at the longest horizon call for longer stretches.
     if len(whole) > 2 * len(data) and min(field, key=lambda c: c.far_score).validation.growth > 1:
-        field = _on_more_data(bases, whole.sample(25_000 // len(whole.path) ** 2 + len(data), windows=4))
+        best = min((c for c in field if not c.origin), key=lambda c: c.score)
+        field = _on_more_data(best, min(bases, key=lambda c: c.score), whole.sample(25_000 // len(whole.path) ** 2 + len(data), windows=4))
     if (far := min(field, key=lambda c: c.far_score)).origin:
         field.append(
             replace(
@@ -213,13 +214,17 @@ def _refinements(plain: Candidate, best: float, knowledge: Knowledge) -> list[Ca
     ]
 
 
-def _on_more_data(bases: list[Candidate], data: Recording) -> list[Candidate]:
-    """The best model of each kind of fit, fitted again."""
-    start = min(bases, key=lambda c: c.score)
-    estimator = on_other_data(start.estimator, data)
-    estimator.iterate()
-    found = [replace(Candidate.of(estimator), handicap=start.handicap)]
-    return [*found, Candidate.of(many_step(estimator, 10), found[0], free_running=True)]
+def _on_more_data(best: Candidate, plain: Candidate, data: Recording) -> list[Candidate]:
+    """The best model as it is, and the plain one fitted on many-step errors. Few long stretches
+    cannot choose among many terms, so that one gets no nonlinear ones."""
+    found = []
+    for start in dict.fromkeys([best, plain]):
+        estimator = on_other_data(start.estimator, data)
+        estimator.iterate()
+        found.append(replace(Candidate.of(estimator), handicap=start.handicap))
+    if found[-1].validation.unstable and found[-1].far_score > -2:
+        return found
+    return [*found, Candidate.of(many_step(estimator, 10, stage=FINE), found[-1], free_running=True)]
 
 
 def _actuator(data: Recording) -> Actuator:

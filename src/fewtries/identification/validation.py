@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.sensitivities import inputs_of
@@ -134,8 +135,10 @@ class Validation:
             [np.quantile(np.append(row[np.isfinite(row)], 0), 0.95) for row in b.swapaxes(0, 1)]
             for b in bins
         ]
+        # Few stretches of a long horizon are independent, and a small sample understates a spread.
+        independent = (np.ptp(self.times) + 1) / 2 ** np.arange(1, len(found) + 1)
         return np.clip(
-            np.array(found) / 1.96,
+            np.array(found) * np.sqrt(stdtrit(np.maximum(independent, 3), 0.975)[:, None] / 1.96**3),
             self.sensor_sd[:, 0] / 2,
             np.maximum(self.spread, self.sensor_sd)[:, 0],
         )

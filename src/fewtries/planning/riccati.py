@@ -12,14 +12,14 @@ def riccati(
     the matrices' own are a batch.
     """
     gains, values, value = [], [], q[0] + 0 * a[0]
+    unit = np.eye(r.shape[-1], dtype=bool)
     for stage, count in enumerate(repeats):
         for run in range(count):
             pushed = b[stage].mT @ value
-            gain = (
-                pushed / (r + pushed @ b[stage])
-                if r.shape[-1] == 1
-                else np.linalg.solve(r + pushed @ b[stage], pushed)
-            )
+            total = r + pushed @ b[stage]
+            # Rounding may cost a huge value its sign, or its rank.
+            total = np.where(unit, np.abs(total) * (1 + 1e-9) + 1e-300, total)
+            gain = pushed / total if len(unit) == 1 else np.linalg.solve(total, pushed)
             if run == (count // 2 if stage else count - 1):
                 gains.append(gain)
                 values.append(value)
