@@ -25,6 +25,11 @@ class NamedCost(Protocol):
     def describe(self) -> Any:
         """The cost as JSON data."""
 
+    @property
+    def obstacles(self) -> list[dict[str, tuple[float, float]]]:
+        """For each one that stands still, the least and the greatest of each of its names."""
+        ...
+
 
 @dataclass(frozen=True)
 class Start:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtries.core import Array, InputError, Space, namespace, number, wrap
 from fewtries.costs.points import Point, Values, checked_values
-from fewtries.costs.sums import Term
+from fewtries.costs.sums import Term, extent_of
 from fewtries.trees import tree
 
 TINY = 1e-6
@@ -44,6 +44,9 @@ class Box(Term):
     def located(self, names: Space) -> "Cuboid":
         return Cuboid(Point.of(self.low, names), Point.of(self.high, names))
 
+    def extent(self) -> dict[str, tuple[float, float]]:
+        return extent_of(self.low, self.high, dict.fromkeys(self.low, 0))
+
 
 @dataclass(frozen=True)
 class Sphere(Term):
@@ -62,6 +65,9 @@ class Sphere(Term):
 
     def located(self, names: Space) -> "Ball":
         return Ball(Point.of(self.centre, names), np.array(self.radius))
+
+    def extent(self) -> dict[str, tuple[float, float]]:
+        return extent_of(self.centre, self.centre, dict.fromkeys(self.centre, self.radius))
 
 
 class Region:

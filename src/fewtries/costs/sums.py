@@ -1,6 +1,6 @@
 """Costs that name their states and actions, and sums of them and of a user's functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -44,6 +44,10 @@ class Cost:
         terms = [t.located(names) if isinstance(t, Term) else Function(t) for _, t in self.terms]
         return Mixture(np.array([weight for weight, _ in self.terms]), tuple(terms))
 
+    @property
+    def obstacles(self) -> list[dict[str, tuple[float, float]]]:
+        return [extent for _, t in self.terms if isinstance(t, Term) and (extent := t.extent())]
+
     def describe(self) -> Any:
         """A function is never stored, and nor is a sum that holds one."""
         named = [(weight, term) for weight, term in self.terms if isinstance(term, Term)]
@@ -71,6 +75,15 @@ class Term(Cost):
     def located(self, names: Space) -> Located:
         """`names` are those of the state and the action, stacked."""
         raise NotImplementedError
+
+    def extent(self) -> dict[str, tuple[float, float]]:
+        """For an obstacle that stands still, the least and the greatest of each of its names."""
+        return {}
+
+
+def extent_of(low: Mapping, high: Mapping, margin: Mapping) -> dict[str, tuple[float, float]]:
+    moving = str in map(type, [*low.values(), *high.values()])
+    return {} if moving else {k: (low[k] - margin[k], high[k] + margin[k]) for k in low}
 
 
 def terms_of(cost: Any) -> list[Any]:

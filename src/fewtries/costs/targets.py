@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtries.core import InputError, Space, check_names, number
 from fewtries.costs.points import Point, Values, checked_values
-from fewtries.costs.sums import Term
+from fewtries.costs.sums import Term, extent_of
 from fewtries.costs.wells import Well
 
 
@@ -53,3 +53,6 @@ class Obstacle(Target):
     """exp(-sum((error / width)^2) / 2). Coming within one width of `target` is a violation."""
 
     shape = "obstacle"
+
+    def extent(self) -> dict[str, tuple[float, float]]:
+        return extent_of(self.target, self.target, self.width)

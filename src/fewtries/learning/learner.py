@@ -220,9 +220,10 @@ class Learner:
 
     @property
     def limited(self) -> bool:
-        """Whether the problem has state bounds or obstacles, and so a risk to speak of."""
+        """Whether the problem has state bounds, obstacles or failed trials, and so a risk to speak of."""
         zeros = (np.zeros((len(space), 1)) for space in (self.problem.state, self.problem.action))
-        return self.problem.state.bounded or bool(self._cost.intrusions(*zeros))
+        failed = any(trial.failed for trial in self.trials)
+        return failed or self.problem.state.bounded or bool(self._cost.intrusions(*zeros))
 
     @property
     def delay(self) -> int:

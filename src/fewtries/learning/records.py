@@ -47,7 +47,7 @@ def describe(problem: Problem) -> dict[str, Any]:
 class Unstored:
     """Stands for a cost function, which a run does not store. Its run can only be read."""
 
-    ceiling = inf
+    ceiling, obstacles = inf, ()
 
     def describe(self) -> Any:
         return "function"

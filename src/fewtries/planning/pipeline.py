@@ -1,13 +1,13 @@
 """The default search: plan paths, make a feedback policy of them, and judge it beside the old ones."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError
-from fewtries.planning import guesses, library, paths as planner
+from fewtries.core import InputError, Trial
+from fewtries.planning import failures, guesses, library, paths as planner
 from fewtries.planning.careful import careful
 from fewtries.planning.collocation import Collocation
 from fewtries.planning.evaluator import ARRIVED, Outcome, Particles, Starts
@@ -37,15 +37,33 @@ class Found:
     words: str = ""  # on how it was made
     careful: tuple[Law, Forecast] | None = None  # to try in its place, if it is too risky
     trace: Sequence[tuple[float, ...]] = ()
+    arrives: bool = True  # whether the model expects it to reach its target
 
 
 Maker = Callable[[Setting, Collocation, Starts, Targets], tuple[Law, str]]
 """Gives a new policy, and says how it was made."""
 
 
-def search(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
+def search(setting: Setting, trials: Sequence[Trial], tried: Sequence[Tried], last: Any, make: Maker) -> Found:
     """`tried` are the policies that ran on the system, newest first, and `last` the one that the
-    last search chose."""
+    last search chose.
+
+    One failure may have had another cause, so a limit that rests on no more gives way to the task.
+    """
+
+    def keeping(limits: list[failures.Limit]) -> Found:
+        problem = failures.within(setting.problem, limits)
+        found = _best(replace(setting, problem=problem), tried, last, make)
+        return replace(found, words=" ".join([*map(str, limits), found.words]))
+
+    found = keeping(shown := failures.limits_shown(setting, trials))
+    firm = [limit for limit in shown if limit.failures > 1]
+    if found.arrives or firm == shown:
+        return found
+    return bolder if (bolder := keeping(firm)).arrives else found
+
+
+def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
     start = _typical(setting)
     readings, context = (
         start[0][: setting.readings],
@@ -87,15 +105,10 @@ def search(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> 
         )
     setting.note(outcome.forecast.cost)
     say("final", outcome.forecast, outcome.arrived.mean(), outcome.chatter.mean())
-    if outcome.forecast.risk <= setting.max_risk:
-        return Found(policy, outcome.forecast, words, trace=setting.trace)
-    return Found(
-        policy,
-        outcome.forecast,
-        words,
-        careful(solver, start, targets, policy, proven and proven.policy),
-        setting.trace,
-    )
+    risky = outcome.forecast.risk > setting.max_risk
+    instead = careful(solver, start, targets, policy, proven and proven.policy) if risky else None
+    arrives = bool(np.median(outcome.ending) < ARRIVED)
+    return Found(policy, outcome.forecast, words, instead, setting.trace, arrives)
 
 
 def tracking(
