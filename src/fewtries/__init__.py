@@ -45,7 +45,15 @@ def __getattr__(name: str) -> Any:
     if name in ("costs", "diagnosis", "drivers", "report", "systems", "tasks", "vision"):
         return import_module(f"fewtries.{name}")
     if name in __all__:
-        for layer in ("core", "logs", "gp.custom", "policies", "learning", "diagnosis", "exporting"):
+        for layer in (
+            "core",
+            "logs",
+            "gp.custom",
+            "policies",
+            "learning",
+            "diagnosis",
+            "exporting",
+        ):
             if hasattr(module := import_module(f"fewtries.{layer}"), name):
                 return getattr(module, name)
     raise AttributeError(f"fewtries has no {name!r}. Valid names: {', '.join(__all__)}.")

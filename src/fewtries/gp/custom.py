@@ -26,7 +26,8 @@ class Kernel:
             raise InputError("A Kernel needs a function(a, b) of two points.")
         self.function = function
         self.hyperparameters = {
-            name: value if isinstance(value, Kernel) else numbers(value, name) for name, value in hyperparameters.items()
+            name: value if isinstance(value, Kernel) else numbers(value, name)
+            for name, value in hyperparameters.items()
         }
         if not all((np.asarray(leaf) > 0).all() for leaf in jax.tree.leaves(self)):
             raise InputError("A kernel's hyperparameters must be above 0.")
@@ -53,7 +54,13 @@ class Kernel:
     def expand(self, rows: np.ndarray, size: int) -> list[Expansion]:
         chosen, root = pivoted_cholesky(self.at(rows)(rows.T), size)
         spare = (0, size - len(root))  # Padded, so that a new trial compiles nothing.
-        return [Expansion(self.at(rows[np.pad(chosen, spare, "edge")]), np.pad(np.linalg.inv(root), spare), 0.0)]
+        return [
+            Expansion(
+                self.at(rows[np.pad(chosen, spare, "edge")]),
+                np.pad(np.linalg.inv(root), spare),
+                0.0,
+            )
+        ]
 
     def tree_flatten(self) -> tuple[tuple[dict], Callable]:
         return (self.hyperparameters,), self.function
@@ -78,7 +85,11 @@ class Sections:
     points: Array
 
     def __call__(self, columns: Array) -> Array:
-        return in_chunks(partial(_matrix, self), columns) if isinstance(columns, np.ndarray) else _matrix(self, columns)
+        return (
+            in_chunks(partial(_matrix, self), columns)
+            if isinstance(columns, np.ndarray)
+            else _matrix(self, columns)
+        )
 
     def combine(self, columns: Array, weights: Array) -> tuple[Array, Array]:
         if isinstance(columns, np.ndarray):
@@ -93,7 +104,9 @@ class Sections:
 
 @jax.jit
 def _matrix(sections: Sections, columns: Array) -> Array:
-    return jax.vmap(jax.vmap(sections.kernel, (None, 1)), (0, None))(sections.points, columns).astype(columns.dtype)
+    return jax.vmap(jax.vmap(sections.kernel, (None, 1)), (0, None))(
+        sections.points, columns
+    ).astype(columns.dtype)
 
 
 @jax.jit

@@ -68,7 +68,9 @@ class Fit:
             for c in dict.fromkeys([best, *rivals])
         ]
         suspect = np.zeros_like(whole.wild)
-        suspect[:, np.searchsorted(whole.places, best.estimator.data.places)] = best.estimator.noise.wild
+        suspect[:, np.searchsorted(whole.places, best.estimator.data.places)] = (
+            best.estimator.noise.wild
+        )
         return cls(members, whole, suspect, changed)
 
     @property

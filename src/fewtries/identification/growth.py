@@ -31,22 +31,43 @@ def features_of(estimator: Estimator) -> np.ndarray:
 def with_gp(estimator: Estimator, knowledge: Knowledge) -> Estimator:
     """A copy whose residual has a kernel at inducing points too. Rows with the same inputs share one."""
     plant, features, grown = estimator.parts.plant, features_of(estimator), estimator.copy()
-    names = _terms(estimator, knowledge, plant.residual.encoder, estimator.path, estimator.changes).names
+    names = _terms(
+        estimator, knowledge, plant.residual.encoder, estimator.path, estimator.changes
+    ).names
     allowed, gps, priors = knowledge.allowed(names[: plant.size], names), [], []
-    amplitudes = np.clip(np.sqrt(estimator.noise.process[:, 0]), 0.01 * estimator.changes, estimator.changes)
+    amplitudes = np.clip(
+        np.sqrt(estimator.noise.process[:, 0]), 0.01 * estimator.changes, estimator.changes
+    )
     forced = ~np.isin(range(plant.size), plant.joints)
     for used in np.unique(allowed[forced], axis=0):
         points, kernel = spread(features[used].T, 512), knowledge.kernel
         if isinstance(kernel, str):
-            kernel = gp.SquaredExponential(np.array(1.0), np.sqrt(used.sum()) * (points.std(axis=0) + 0.05))
+            kernel = gp.SquaredExponential(
+                np.array(1.0), np.sqrt(used.sum()) * (points.std(axis=0) + 0.05)
+            )
         chosen, root = pivoted_cholesky(kernel.at(points)(points.T), knowledge.inducing)
-        weights = Weights.blank(np.outer(forced & (allowed == used).all(axis=1), np.ones(len(chosen), bool)))
+        weights = Weights.blank(
+            np.outer(forced & (allowed == used).all(axis=1), np.ones(len(chosen), bool))
+        )
         logs = np.log(flatten(kernel)) + 1e-9  # Zero would mean that one is inactive.
-        gps.append(Inducing(kernel, logs[:, None], points[chosen], np.linalg.inv(root), np.flatnonzero(used), weights))
+        gps.append(
+            Inducing(
+                kernel,
+                logs[:, None],
+                points[chosen],
+                np.linalg.inv(root),
+                np.flatnonzero(used),
+                weights,
+            )
+        )
         priors += [Prior(logs, 0.7, 0, FIRST), Prior(0, amplitudes[weights.rows], 0, FIRST)]
-    grown.parts = replace(estimator.parts, plant=replace(plant, residual=replace(plant.residual, gps=tuple(gps))))
+    grown.parts = replace(
+        estimator.parts, plant=replace(plant, residual=replace(plant.residual, gps=tuple(gps)))
+    )
     grown.prior = Prior.joined(estimator.prior, *priors)
-    grown.active = np.pad(estimator.active, (0, len(grown.prior.sd) - len(estimator.active)), constant_values=True)
+    grown.active = np.pad(
+        estimator.active, (0, len(grown.prior.sd) - len(estimator.active)), constant_values=True
+    )
     return grown
 
 
@@ -65,12 +86,23 @@ def with_hidden(estimator: Estimator, knowledge: Knowledge, parent: int, rate: f
     old, noise, n = estimator.parts.plant, estimator.noise, estimator.parts.plant.size
     path, sizes = np.pad(estimator.path, [(0, 1), (0, 0)]), np.append(estimator.changes, rate**0.5)
     offset, gain, angles = vars(old.residual.encoder).values()
-    terms = _terms(estimator, knowledge, Encoder(np.insert(offset, n, 0, 0), np.insert(gain, n, 1, 0), angles), path, sizes)
+    terms = _terms(
+        estimator,
+        knowledge,
+        Encoder(np.insert(offset, n, 0, 0), np.insert(gain, n, 1, 0), angles),
+        path,
+        sizes,
+    )
 
     # The new feature stands twice in the table of factors.
     factors, weights, count = old.residual.factors, old.residual.weights, len(old.residual.reach[0])
     places = {tuple(term): k for k, term in enumerate(terms.factors.tolist())}
-    moved = np.array([places.get(tuple(term), -1) for term in (factors + (factors > n) + (factors > count + n)).tolist()])
+    moved = np.array(
+        [
+            places.get(tuple(term), -1)
+            for term in (factors + (factors > n) + (factors > count + n)).tolist()
+        ]
+    )
     values, pinned = np.zeros((2, n + 1, len(terms.factors) + 1))
     earlier = estimator.prior[-len(weights.rows) :]
     values[weights.rows, moved[weights.columns]] = weights.values[:, 0]
@@ -78,13 +110,20 @@ def with_hidden(estimator: Estimator, knowledge: Knowledge, parent: int, rate: f
     values[parent, 1 + n], values[n, 1 + n], pinned[parent, 1 + n] = sizes[parent] / 2, -rate, 1
 
     prior, rows, columns = terms.prior, terms.residual.weights.rows, terms.residual.weights.columns
-    values, linear = values[rows, columns], columns <= len(terms.owners) - len(estimator.data.actions)
+    values, linear = (
+        values[rows, columns],
+        columns <= len(terms.owners) - len(estimator.data.actions),
+    )
     pinned = (pinned[rows, columns] > 0) | ((rows == parent) & linear & (prior.penalty == 0))
     prior.mean[pinned], prior.sd[pinned] = values[pinned], PINNED * sizes[rows[pinned]]
     prior.penalty[pinned | ((rows == n) & (columns == 1 + n))] = 0
-    residual = replace(terms.residual, weights=replace(terms.residual.weights, values=values[:, None]))
+    residual = replace(
+        terms.residual, weights=replace(terms.residual.weights, values=values[:, None])
+    )
     plant = replace(old, residual=residual, stops=np.insert(old.stops, n, [[-30], [30]], axis=1))
-    process = np.vstack([noise.process, np.minimum(2 * rate * noise.process[parent] / sizes[parent] ** 2, 1)])
+    process = np.vstack(
+        [noise.process, np.minimum(2 * rate * noise.process[parent] / sizes[parent] ** 2, 1)]
+    )
     noise = replace(noise, process=process, jumps=np.ones(path.shape))
     prior = Prior.joined(estimator.prior[: -len(weights.rows)], prior)
     grown = Estimator(estimator.data, replace(estimator.parts, plant=plant), prior, noise, path)
@@ -101,5 +140,11 @@ def on_other_data(estimator: Estimator, data: Recording) -> Estimator:
     return moved
 
 
-def _terms(estimator: Estimator, knowledge: Knowledge, encoder: Encoder, path: np.ndarray, sizes: np.ndarray) -> Terms:
+def _terms(
+    estimator: Estimator,
+    knowledge: Knowledge,
+    encoder: Encoder,
+    path: np.ndarray,
+    sizes: np.ndarray,
+) -> Terms:
     return Terms(estimator.data, knowledge, estimator.parts.plant.mechanics, encoder, path, sizes)

@@ -27,11 +27,16 @@ class Knowledge:
     units: tuple[Units, Units] | None = None  # of the readings and the disturbances, once known
 
     def known(self, problem: Problem) -> "Known | None":
-        return self.physics and self.units and Known(self.physics, self.nominal, problem, *self.units)
+        return (
+            self.physics and self.units and Known(self.physics, self.nominal, problem, *self.units)
+        )
 
     def allowed(self, rows: Sequence[str | None], columns: Sequence[str | None]) -> np.ndarray:
         """Whether the change of each of `rows` may depend on each of `columns`. None is unnamed."""
-        table = [[name in (None, *self.inputs.get(row or "", [name])) for name in columns] for row in rows]
+        table = [
+            [name in (None, *self.inputs.get(row or "", [name])) for name in columns]
+            for row in rows
+        ]
         return np.reshape(table, (len(rows), len(columns))).astype(bool)
 
 

@@ -22,7 +22,12 @@ class Prior:
     def joined(cls, *parts: "Prior") -> Self:
         """With one number for each parameter, where a part may have one for all of its own."""
         tables = [np.broadcast_arrays(*vars(part).values()) for part in parts]
-        return cls(*[np.concatenate(column, axis=None, dtype=float) for column in zip(*tables, strict=True)])
+        return cls(
+            *[
+                np.concatenate(column, axis=None, dtype=float)
+                for column in zip(*tables, strict=True)
+            ]
+        )
 
     def __getitem__(self, places: Any) -> Self:
         return type(self)(*[table[places] for table in vars(self).values()])

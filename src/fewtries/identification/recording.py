@@ -143,9 +143,7 @@ class Recording:
     def stops(self) -> np.ndarray:
         """(2, readings, 1): a reading's least and greatest value, where it seems to be held there."""
         stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(self.path), 1))
-        for row, (path, tolerance) in enumerate(
-            zip(self.path, self.tolerances[:, 0], strict=True)
-        ):
+        for row, (path, tolerance) in enumerate(zip(self.path, self.tolerances[:, 0], strict=True)):
             for side, sign in enumerate((-1, 1)):
                 near = sign * path > (sign * path).max() - 2 * tolerance
                 dwelling = (

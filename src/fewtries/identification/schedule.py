@@ -27,14 +27,18 @@ def settle(estimator: Estimator, stage: int, most: int) -> Estimator:
     return estimator
 
 
-def many_step(estimator: Estimator, most: int, lowerings: int = 5, stage: int = NONLINEAR) -> Estimator:
+def many_step(
+    estimator: Estimator, most: int, lowerings: int = 5, stage: int = NONLINEAR
+) -> Estimator:
     """A copy that blames its errors on the sensors, so that its filter hardly corrects it.
 
     The process noise is lowered in steps, since a long free run has many local minima. Its errors
     are far from independent, and count for less accordingly.
     """
     fitted, noise = estimator.copy(), estimator.noise
-    fitted.noise = replace(noise, jumps=np.ones_like(noise.jumps), outliers=np.where(noise.wild, noise.outliers, 1))
+    fitted.noise = replace(
+        noise, jumps=np.ones_like(noise.jumps), outliers=np.where(noise.wild, noise.outliers, 1)
+    )
     _refresh(fitted)
 
     def iterate(lowering: float = 1, candidates: np.ndarray | None = None) -> float:
@@ -77,7 +81,9 @@ def _candidates(estimator: Estimator, stage: int) -> np.ndarray:
         terms = residual.terms(features, drive, known, np.arange(len(residual.factors)))
         linear, curved = terms[: 1 + len(features)], residual.factors[:, 1] > 0
         terms[curved] -= ridge(linear, terms[curved], 1e-3) @ linear
-        noise = np.roll(estimator.kalman.scores(estimator.white[None])[0][0], -1, axis=1) * data.free
+        noise = (
+            np.roll(estimator.kalman.scores(estimator.white[None])[0][0], -1, axis=1) * data.free
+        )
         likeness = np.abs(noise @ terms.T) / np.outer(rms(noise) + 1e-300, rms(terms) + 1e-300)
         likeness = np.where(waiting, likeness[residual.weights.rows, residual.weights.columns], -1)
         parts.split(candidates)["terms"][np.argsort(-likeness)[SHORTLIST:]] = False
@@ -88,11 +94,23 @@ def _refresh(estimator: Estimator) -> None:
     """Suit the nonlinear terms' reach and the integrator to the states as they are now estimated."""
     plant, data = estimator.parts.plant, estimator.data
     mechanics, reach = plant.mechanics, plant.residual.reach
-    residual = replace(plant.residual, reach=np.where(np.isfinite(reach), reach_of(features_of(estimator)), reach))
+    residual = replace(
+        plant.residual, reach=np.where(np.isfinite(reach), reach_of(features_of(estimator)), reach)
+    )
     if mechanics:
-        kicks, turn = estimator.changes[mechanics.speeds], np.abs(data.moves[data.angles]).max(initial=0)
-        substeps = int(np.clip(np.ceil(turn / 0.6), 1, 3)) if turn > 0.1 or kicks.max() > 0.15 else 0
+        kicks, turn = (
+            estimator.changes[mechanics.speeds],
+            np.abs(data.moves[data.angles]).max(initial=0),
+        )
+        substeps = (
+            int(np.clip(np.ceil(turn / 0.6), 1, 3)) if turn > 0.1 or kicks.max() > 0.15 else 0
+        )
         # Dry friction is as sharp as the integrator can take.
-        creep = np.minimum(np.maximum(np.abs(mechanics.friction), kicks / 8) / max(substeps, 1), 0.2) + 1e-4
+        creep = (
+            np.minimum(np.maximum(np.abs(mechanics.friction), kicks / 8) / max(substeps, 1), 0.2)
+            + 1e-4
+        )
         mechanics = replace(mechanics, substeps=substeps, creep=creep[:, None])
-    estimator.parts = replace(estimator.parts, plant=replace(plant, mechanics=mechanics, residual=residual))
+    estimator.parts = replace(
+        estimator.parts, plant=replace(plant, mechanics=mechanics, residual=residual)
+    )

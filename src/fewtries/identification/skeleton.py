@@ -19,7 +19,9 @@ from fewtries.models.parts import Parts
 from fewtries.models.plant import Plant
 
 
-def skeleton(data: Recording, actuator: Actuator, joints: Sequence[Joint], linked: bool, knowledge: Knowledge) -> Estimator:
+def skeleton(
+    data: Recording, actuator: Actuator, joints: Sequence[Joint], linked: bool, knowledge: Knowledge
+) -> Estimator:
     """A speed that no sensor gives begins as a central difference."""
     unseen = [joint.position for joint in joints if joint.speed is None]
     moves = data.moves[unseen]
@@ -28,34 +30,66 @@ def skeleton(data: Recording, actuator: Actuator, joints: Sequence[Joint], linke
     joints = [joint for joint in joints if joint.speed is not None]
     joints += [Joint(row, len(data.path) + k, rates[k]) for k, row in enumerate(unseen)]
     path = np.vstack([data.path, speeds / rates[:, None]])
-    changes = (np.roll(path, -1, axis=1) - path)[:, data.free]
+    steps = data.free & ~np.roll(data.contacts.any(axis=(0, 1)), -2)  # An impact spoils a speed.
+    steps = steps if steps.sum() >= 10 else data.free
+    changes = (np.roll(path, -1, axis=1) - path)[:, steps]
     sizes = np.maximum(rms(changes), 1e-6)
 
-    mechanics, of_mechanics = mechanics_of(data, joints, linked, path, sizes, knowledge) if joints else (None, [])
-    encoder = Encoder.fit(np.vstack([path, data.disturbances]), tuple(np.flatnonzero(data.angles).tolist()))
+    mechanics, of_mechanics = (
+        mechanics_of(data, joints, linked, path, sizes, knowledge) if joints else (None, [])
+    )
+    encoder = Encoder.fit(
+        np.vstack([path, data.disturbances]), tuple(np.flatnonzero(data.angles).tolist())
+    )
     terms = Terms(data, knowledge, mechanics, encoder, path, sizes)
     stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(path), 1))
-    parts = Parts(actuator, Plant(terms.residual, mechanics, stops, len(data.disturbances), terms.known))
+    parts = Parts(
+        actuator, Plant(terms.residual, mechanics, stops, len(data.disturbances), terms.known)
+    )
     prior = Prior.joined(_of_actuator(data, actuator), *of_mechanics, terms.prior)
-    values, errors = _regressed(data, parts, (prior.stage == FIRST) & (prior.penalty <= 2), path, changes)
-    return Estimator(data, parts.replaced(values), prior, Noise.guess(data, rms(errors)[:, None] ** 2), path)
+    values, errors = _regressed(
+        data, parts, (prior.stage == FIRST) & (prior.penalty <= 2), path, steps
+    )
+    return Estimator(
+        data, parts.replaced(values), prior, Noise.guess(data, rms(errors)[:, None] ** 2), path
+    )
 
 
-def _regressed(data: Recording, parts: Parts, plain: np.ndarray, path: np.ndarray, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _regressed(
+    data: Recording, parts: Parts, plain: np.ndarray, path: np.ndarray, steps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The parameters, with the `plain` weights from a regression of the changes; and its errors."""
+    changes = (np.roll(path, -1, axis=1) - path)[:, steps]
     values, errors, plant = parts.values.copy(), changes.copy(), parts.plant
     state, drive, known = plant.arguments(path, inputs_of(parts, data))
-    chosen, places, weights = parts.split(plain), parts.split(np.arange(len(values))), plant.residual.weights
+    chosen, places, weights = (
+        parts.split(plain),
+        parts.split(np.arange(len(values))),
+        plant.residual.weights,
+    )
     features = plant.residual.features(state, drive)
-    groups = [(places["terms"][chosen["terms"]], weights.rows[chosen["terms"]], plant.residual.terms(features, drive, known, weights.columns[chosen["terms"]]))]
+    groups = [
+        (
+            places["terms"][chosen["terms"]],
+            weights.rows[chosen["terms"]],
+            plant.residual.terms(features, drive, known, weights.columns[chosen["terms"]]),
+        )
+    ]
     if mechanics := plant.mechanics:
-        pushes, drive = mechanics.pushes(*mechanics.coordinates(path), drive[: len(drive) // 2]), mechanics.drive.only(chosen["drive"])
-        groups.append((places["drive"][chosen["drive"]], mechanics.speeds[drive.rows], pushes[drive.columns]))
+        pushes, drive = (
+            mechanics.pushes(*mechanics.coordinates(path), drive[: len(drive) // 2]),
+            mechanics.drive.only(chosen["drive"]),
+        )
+        groups.append(
+            (places["drive"][chosen["drive"]], mechanics.speeds[drive.rows], pushes[drive.columns])
+        )
     places, rows, terms = (np.concatenate(column) for column in zip(*groups, strict=True))
     for row in np.unique(rows):
-        own = terms[rows == row][:, data.free]
+        own = terms[rows == row][:, steps]
         # With few steps, only a firm ridge leaves errors that tell how little is known.
-        values[places[rows == row]] = found = ridge(own, errors[[row]], 1e-6 if own.shape[1] > 2 * len(own) else 0.03).T
+        values[places[rows == row]] = found = ridge(
+            own, errors[[row]], 1e-6 if own.shape[1] > 2 * len(own) else 0.03
+        ).T
         errors[row] -= found[:, 0] @ own
     if mechanics:
         errors[mechanics.positions] = mechanics.rates * errors[mechanics.speeds] / 4
@@ -65,7 +99,13 @@ def _regressed(data: Recording, parts: Parts, plain: np.ndarray, path: np.ndarra
 def _of_actuator(data: Recording, actuator: Actuator) -> Prior:
     """A delay that the user gives in whole steps may be a fraction off."""
     told, m, primed = data.problem.delay, len(actuator.zero), actuator.priming[0]
-    delay = Prior(0, 5, 2, FIRST) if told is None else Prior(told, 0.2, 0, FIRST) if told else Prior(0, 0.3, 2, FIRST)
+    delay = (
+        Prior(0, 5, 2, FIRST)
+        if told is None
+        else Prior(told, 0.2, 0, FIRST)
+        if told
+        else Prior(0, 0.3, 2, FIRST)
+    )
     return Prior.joined(
         delay,
         Prior(primed, 0.5, 0 if primed else 4, FINE),

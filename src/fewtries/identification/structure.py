@@ -84,7 +84,9 @@ class Candidate:
 def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -> list[Candidate]:
     """The work grows more slowly than the recording: structures are compared on a part of it."""
     T0[0] = time.process_time()
-    data = whole.sample(int(max(1000, 50 * len(whole) ** 0.4) * np.clip(6 / len(whole.path), 0.3, 1)))
+    data = whole.sample(
+        int(max(1000, 50 * len(whole) ** 0.4) * np.clip(6 / len(whole.path), 0.3, 1))
+    )
     actuator, lines = _actuator(data), []
     for joints, linked in [([], False)] if knowledge.trusted else _skeletons(data, pairs, actuator):
         leader = max((line[-1] for line in lines), key=lambda c: c.evidence, default=None)
@@ -122,7 +124,11 @@ def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -
     # Errors that still grow at the longest horizon call for longer stretches.
     if len(whole) > 2 * len(data) and min(field, key=lambda c: c.far_score).validation.growth > 1:
         best = min((c for c in field if not c.origin), key=lambda c: c.score)
-        field = _on_more_data(best, min(bases, key=lambda c: c.score), whole.sample(25_000 // len(whole.path) ** 2 + len(data), windows=4))
+        field = _on_more_data(
+            best,
+            min(bases, key=lambda c: c.score),
+            whole.sample(25_000 // len(whole.path) ** 2 + len(data), windows=4),
+        )
     if (far := min(field, key=lambda c: c.far_score)).origin:
         field.append(
             replace(
@@ -132,17 +138,24 @@ def candidates(whole: Recording, pairs: Sequence[Joint], knowledge: Knowledge) -
     return field
 
 
-def _with_lag(estimator: Estimator) -> Estimator:
+def _with_lag(estimator: Estimator, stage: int = FINE) -> Estimator:
     """To first order a lag is a delay, so one that has dropped out never returns by itself."""
     actuator = estimator.parts.actuator
     if actuator.lag.any() or actuator.delay[0] < 0.3:
         return estimator
-    lagging, values, share = estimator.copy(), estimator.parts.values.copy(), min(0.6 * actuator.delay[0], 2)
+    lagging, values, share = (
+        estimator.copy(),
+        estimator.parts.values.copy(),
+        min(0.6 * actuator.delay[0], 2),
+    )
     values[0], values[2 : 2 + len(actuator.lag)] = actuator.delay - share, share
-    lagging.parts, lagging.active = estimator.parts.replaced(values), estimator.active | (values[:, 0] != 0)
+    lagging.parts, lagging.active = (
+        estimator.parts.replaced(values),
+        estimator.active | (values[:, 0] != 0),
+    )
     for _ in range(2):
         lagging.iterate()
-    return settle(lagging, FINE, 4) if lagging.evidence > estimator.evidence else estimator
+    return settle(lagging, stage, 4) if lagging.evidence > estimator.evidence else estimator
 
 
 def _with_polynomial(base: Candidate) -> list[Candidate]:
@@ -150,6 +163,8 @@ def _with_polynomial(base: Candidate) -> list[Candidate]:
     if base.content:
         return [base]
     richer = settle(base.estimator.copy(), NONLINEAR, 10)
+    if richer.active.sum() > base.estimator.active.sum():
+        richer = _with_lag(richer, NONLINEAR)
     better = richer.evidence > base.estimator.evidence + 3 + 0.03 * richer.data.readings.size
     return [base, Candidate.of(richer, base)] if better else [base]
 
@@ -224,7 +239,10 @@ def _on_more_data(best: Candidate, plain: Candidate, data: Recording) -> list[Ca
         found.append(replace(Candidate.of(estimator), handicap=start.handicap))
     if found[-1].validation.unstable and found[-1].far_score > -2:
         return found
-    return [*found, Candidate.of(many_step(estimator, 10, stage=FINE), found[-1], free_running=True)]
+    return [
+        *found,
+        Candidate.of(many_step(estimator, 10, stage=FINE), found[-1], free_running=True),
+    ]
 
 
 def _actuator(data: Recording) -> Actuator:
@@ -248,7 +266,9 @@ def _skeletons(
     else:
         gains = survey.coasting(data, data.driven(actuator)[1][: len(actuator.zero)])
         rows = [row for row in range(len(gains)) if row not in paired]
-        unseen = [[]] * bool(pairs) + [[row for row in rows if gains[row] > least] for least in (4, 1.3)]
+        unseen = [[]] * bool(pairs) + [
+            [row for row in rows if gains[row] > least] for least in (4, 1.3)
+        ]
         if len(rows) <= MOST_LINKS:  # A few steps may not show what a fit does.
             unseen += [rows, *[[row] for row in rows]]
     choices = [

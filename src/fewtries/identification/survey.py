@@ -41,7 +41,12 @@ def unexplained(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def present(data: Recording) -> np.ndarray:
     """1, and the features of each step's readings."""
     states = np.vstack([data.path, data.disturbances])
-    return np.vstack([np.ones(len(data)), Encoder.fit(states, tuple(np.flatnonzero(data.angles).tolist()))(states)])
+    return np.vstack(
+        [
+            np.ones(len(data)),
+            Encoder.fit(states, tuple(np.flatnonzero(data.angles).tolist()))(states),
+        ]
+    )
 
 
 def measured_joints(data: Recording) -> list[Joint]:

@@ -43,7 +43,11 @@ class Terms:
     def names(self) -> list[str | None]:
         """For each feature, the user's name. A hidden speed has its position's."""
         problem, mechanics = self.data.problem, self.mechanics
-        names: list[str | None] = [*problem.moved, *[None] * (len(self.path) - len(problem.moved)), *problem.disturbances]
+        names: list[str | None] = [
+            *problem.moved,
+            *[None] * (len(self.path) - len(problem.moved)),
+            *problem.disturbances,
+        ]
         for q, v in zip(mechanics.positions, mechanics.speeds, strict=True) if mechanics else ():
             names[v] = names[v] or names[q]
         return [*[names[row] for row in self.owners if row >= 0], *problem.action.names]
@@ -51,7 +55,10 @@ class Terms:
     @cached_property
     def _given(self) -> np.ndarray:
         """The user's terms along the path."""
-        state, drive = np.vstack([self.path, self.data.disturbances]), np.tile(self.data.actions, (2, 1))
+        state, drive = (
+            np.vstack([self.path, self.data.disturbances]),
+            np.tile(self.data.actions, (2, 1)),
+        )
         return (self.known(state, drive) if self.known else state[:0])[:, self.data.free]
 
     @cached_property
@@ -59,14 +66,20 @@ class Terms:
         """See `Residual`. The linear terms come first."""
         count, more = len(self.owners), len(self.data.actions) + len(self._given)
         held = range(1 + count, 1 + 2 * count) if self.knowledge.polynomial else ()
-        linear = [(i, 0, 0) for i in [*range(1 + count), *range(1 + 2 * count, 1 + 2 * count + more)]]
+        linear = [
+            (i, 0, 0) for i in [*range(1 + count), *range(1 + 2 * count, 1 + 2 * count + more)]
+        ]
         cubes = combinations_with_replacement(held, 3) if count <= 7 else [(i, i, i) for i in held]
-        return np.array([*linear, *[(*pair, 0) for pair in combinations_with_replacement(held, 2)], *cubes])
+        return np.array(
+            [*linear, *[(*pair, 0) for pair in combinations_with_replacement(held, 2)], *cubes]
+        )
 
     @cached_property
     def residual(self) -> Residual:
         """With all weights at zero."""
-        features = np.vstack([self.encoder(np.vstack([self.path, self.data.disturbances])), self.data.actions])
+        features = np.vstack(
+            [self.encoder(np.vstack([self.path, self.data.disturbances])), self.data.actions]
+        )
         bounded = np.isin(self.owners, [*self.encoder.angles, -1])[:, None]
         reach = np.where(bounded, np.array([-np.inf, np.inf])[:, None, None], reach_of(features))
         return Residual(self.encoder, reach, self.factors, Weights.blank(self._table.sd > 0))
@@ -78,15 +91,24 @@ class Terms:
     @cached_property
     def _table(self) -> Prior:
         """(rows, terms). The sd is 0 for a term that a row cannot have."""
-        data, count, p, firsts = self.data, len(self.owners), len(self.data.path), self.factors[:, 0]
+        data, count, p, firsts = (
+            self.data,
+            len(self.owners),
+            len(self.data.path),
+            self.factors[:, 0],
+        )
         degrees, m = np.maximum((self.factors > 0).sum(axis=1), 1), len(data.actions)
         slopes, given = (2 * count < firsts) & (firsts <= 2 * count + m), firsts > 2 * count + m
         ones, sizes = np.ones((len(self.path), len(firsts))), self.sizes.copy()
         nominal = self.knowledge.nominal and not self.mechanics
         if nominal:  # The other terms have only its errors to explain.
-            sizes[:p] = np.clip(rms(data.moves[:, data.free] - self._given[:p]), 0.03 * sizes[:p], sizes[:p])
+            sizes[:p] = np.clip(
+                rms(data.moves[:, data.free] - self._given[:p]), 0.03 * sizes[:p], sizes[:p]
+            )
         linear = 0 if count <= DENSE and not nominal else 1.5
-        penalty = ones * np.where(degrees > 1, 2 + degrees, np.where(slopes, 3, np.where(given, 1.5, linear)))
+        penalty = ones * np.where(
+            degrees > 1, 2 + degrees, np.where(slopes, 3, np.where(given, 1.5, linear))
+        )
         stage = ones * np.where(degrees > 1, NONLINEAR, np.where(slopes, FINE, FIRST))
         mean, sd = 0 * ones, sizes[:, None] * np.where(degrees > 1, 0.5, 3)
         sd[:, 1 + count - m : 1 + count] /= data.actions.std(axis=1) + 0.05
@@ -100,13 +122,25 @@ class Terms:
         if self.mechanics:
             self._beside_mechanics(self.mechanics, sd, penalty, stage, slopes)
         labels = [None, *self.names * 2, *data.problem.action.names, *[None] * len(self._given)]
-        allowed = self.knowledge.allowed(self.names[: len(self.path)], labels)[:, self.factors].all(axis=2)
+        allowed = self.knowledge.allowed(self.names[: len(self.path)], labels)[:, self.factors].all(
+            axis=2
+        )
         return Prior(mean, sd * allowed, penalty, stage)
 
-    def _beside_mechanics(self, mechanics: Mechanics, sd: np.ndarray, penalty: np.ndarray, stage: np.ndarray, slopes: np.ndarray) -> None:
+    def _beside_mechanics(
+        self,
+        mechanics: Mechanics,
+        sd: np.ndarray,
+        penalty: np.ndarray,
+        stage: np.ndarray,
+        slopes: np.ndarray,
+    ) -> None:
         """The mechanics have linear terms of their own, and a position only follows its speed."""
         firsts, speeds = self.factors[:, 0], mechanics.speeds
-        theirs, periodic = (np.isin(firsts - 1, np.flatnonzero(np.isin(self.owners, rows))) for rows in ([*mechanics.positions, *speeds, -1], self.encoder.angles))
+        theirs, periodic = (
+            np.isin(firsts - 1, np.flatnonzero(np.isin(self.owners, rows)))
+            for rows in ([*mechanics.positions, *speeds, -1], self.encoder.angles)
+        )
         sd[speeds] *= (firsts > 0) & ~slopes & (~theirs | periodic)
         penalty[speeds] = np.maximum(penalty[speeds], 2)
         if len(mechanics.lagrangian.values):

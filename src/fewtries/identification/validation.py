@@ -124,9 +124,7 @@ class Validation:
         """(steps, readings): that of a Gaussian with as many errors in its 95% band. Past the
         longest horizon it goes on growing, as fast as a random walk at most."""
         beyond = np.maximum(np.log2(np.arange(1, steps + 1)) - len(self.octaves), 0)
-        return (
-            _by_step(self._sds, steps) * 2 ** (beyond * np.clip(self.growth, 0, 0.5))[:, None]
-        )
+        return _by_step(self._sds, steps) * 2 ** (beyond * np.clip(self.growth, 0, 0.5))[:, None]
 
     @cached_property
     def _sds(self) -> np.ndarray:
@@ -138,7 +136,8 @@ class Validation:
         # Few stretches of a long horizon are independent, and a small sample understates a spread.
         independent = (np.ptp(self.times) + 1) / 2 ** np.arange(1, len(found) + 1)
         return np.clip(
-            np.array(found) * np.sqrt(stdtrit(np.maximum(independent, 3), 0.975)[:, None] / 1.96**3),
+            np.array(found)
+            * np.sqrt(stdtrit(np.maximum(independent, 3), 0.975)[:, None] / 1.96**3),
             self.sensor_sd[:, 0] / 2,
             np.maximum(self.spread, self.sensor_sd)[:, 0],
         )

@@ -70,7 +70,9 @@ class Stepwise(Kind):
         setting = Setting(
             self.problem, model, self.cost, experience.worst, rng, experience.max_risk
         )
-        return search(setting, experience.trials, experience.tried, experience.last, self.recipe.maker())
+        return search(
+            setting, experience.trials, experience.tried, experience.last, self.recipe.maker()
+        )
 
 
 class Particles(Kind):

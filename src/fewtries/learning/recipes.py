@@ -78,7 +78,9 @@ class Recipe:
         if not isinstance(self.policy, str) and not hasattr(self.policy, "init"):
             raise InputError("A policy of your own needs a method init(rng, features, actions).")
         if self.model is not None and (self.nominal or not hasattr(self.model, "fit")):
-            raise InputError("A model of your own needs a method fit(problem, trials), and no nominal beside it.")
+            raise InputError(
+                "A model of your own needs a method fit(problem, trials), and no nominal beside it."
+            )
         check_names([self.release], ["learned", *GAINS], "release")
         check_names([self.precision], ["float32", "float64"], "precision")
         vars(self)["units"] = count(self.units, "units")
@@ -106,7 +108,11 @@ class Recipe:
         if not isinstance(self.kernel, str):
             kernel = as_kernel(self.kernel)
             size = len(problem.physical) + len(problem.state.angles) + len(problem.action)
-            check_traceable(lambda *_: kernel(*jax.numpy.ones((2, size))), problem, "A kernel must return one number")
+            check_traceable(
+                lambda *_: kernel(*jax.numpy.ones((2, size))),
+                problem,
+                "A kernel must return one number",
+            )
         if self.centres and (self.policy != "pure-rbf" or not (self.published or problem.shot)):
             raise InputError(
                 "centres is for the policy 'pure-rbf', in a shot or under the search 'race', "
@@ -171,11 +177,26 @@ class Recipe:
         nominal = self.model.fit(problem, list(trials)) if self.model else self.nominal
         physics = self.physics(problem, nominal)
         if self.model:
-            check_traceable(physics.__call__, problem, "Your model's fit must return a function that gives the next state")
+            check_traceable(
+                physics.__call__,
+                problem,
+                "Your model's fit must return a function that gives the next state",
+            )
         named = isinstance(self.kernel, str)
         kernel = as_kernel(self.kernel) if not named else "se" if "se" in self.kernel else None
-        inducing, polynomial = self.inducing or Knowledge.inducing, named and "polynomial" in self.kernel
-        return Knowledge(kernel, polynomial, inducing, self.inputs, physics, nominal is not None, bool(self.model))
+        inducing, polynomial = (
+            self.inducing or Knowledge.inducing,
+            named and "polynomial" in self.kernel,
+        )
+        return Knowledge(
+            kernel,
+            polynomial,
+            inducing,
+            self.inputs,
+            physics,
+            nominal is not None,
+            bool(self.model),
+        )
 
     def network(self, rng: np.random.Generator, features: np.ndarray, actions: int) -> Any:
         """A random one, that is active where `features` (features, points) lie."""

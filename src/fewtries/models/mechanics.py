@@ -62,7 +62,9 @@ class Lagrangian:
         first, second = self.joints
         outer = first[:, None] * second
         entries = (outer + outer.swapaxes(0, 1)).reshape(-1, len(self.pairs))
-        matrix = np.block([[entries, np.tile(0 * entries, 3)], [0 * first, self.waves.T, -second, -first]])
+        matrix = np.block(
+            [[entries, np.tile(0 * entries, 3)], [0 * first, self.waves.T, -second, -first]]
+        )
         return matrix * np.tile(self.values[:, 0], 4) if self.values.shape[1] == 1 else matrix
 
 

@@ -34,7 +34,12 @@ class Weights:
 
     def blocks(self, widths: list[int]) -> list["Block"]:
         """The whole matrix, cut into so many columns each."""
-        return [Block(part) for part in np.split(self._dense(self.columns, self.width), np.cumsum(widths)[:-1], axis=1)]
+        return [
+            Block(part)
+            for part in np.split(
+                self._dense(self.columns, self.width), np.cumsum(widths)[:-1], axis=1
+            )
+        ]
 
     def __matmul__(self, features: Array) -> Array:
         """`features` has a row for each of the `used` columns."""

@@ -17,8 +17,13 @@ class Limit(NamedTuple):
     failures: int  # how many trials ended there
 
     def __str__(self) -> str:
-        way, trials = "above" if self.side > 0 else "below", "Trials" if self.failures > 1 else "A trial"
-        return f"{trials} failed with {self.name} {way} {self.value:.3g}, so that counts as a limit."
+        way, trials = (
+            "above" if self.side > 0 else "below",
+            "Trials" if self.failures > 1 else "A trial",
+        )
+        return (
+            f"{trials} failed with {self.name} {way} {self.value:.3g}, so that counts as a limit."
+        )
 
 
 def limits_shown(setting: Setting, trials: Sequence[Trial]) -> list[Limit]:
@@ -27,7 +32,9 @@ def limits_shown(setting: Setting, trials: Sequence[Trial]) -> list[Limit]:
     problem, rows = setting.problem, setting.order[: setting.readings]
     if not (failed := [trial for trial in trials if trial.failed and len(trial)]):
         return []
-    survived = np.vstack([trial.states[: len(trial) + (not trial.failed), rows] for trial in trials])
+    survived = np.vstack(
+        [trial.states[: len(trial) + (not trial.failed), rows] for trial in trials]
+    )
     edges = np.array([np.fmin.reduce(survived), np.fmax.reduce(survived)])
     declared, sides = np.array([problem.state.low, problem.state.high])[:, rows], np.c_[[-1, 1]]
     mechanics, slack = setting.model.parts.plant.mechanics, 0.03 * (edges[1] - edges[0])

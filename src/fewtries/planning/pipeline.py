@@ -44,7 +44,9 @@ Maker = Callable[[Setting, Collocation, Starts, Targets], tuple[Law, str]]
 """Gives a new policy, and says how it was made."""
 
 
-def search(setting: Setting, trials: Sequence[Trial], tried: Sequence[Tried], last: Any, make: Maker) -> Found:
+def search(
+    setting: Setting, trials: Sequence[Trial], tried: Sequence[Tried], last: Any, make: Maker
+) -> Found:
     """`tried` are the policies that ran on the system, newest first, and `last` the one that the
     last search chose.
 

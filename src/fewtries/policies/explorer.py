@@ -34,7 +34,7 @@ def doublets(
         holds = np.exp(
             rng.uniform(np.log(max(1, steps / 80)), np.log(max(2, steps * longest)), steps)
         ).astype(int)
-        holds = np.minimum(holds, 1 + steps // 60 + np.cumsum(holds)).repeat(2)
+        holds = np.minimum(holds, 1 + steps // 20 + np.cumsum(holds) - holds).repeat(2)
         levels = rng.choice([-1, 1], steps) * np.sin(rng.uniform(0.4, np.pi / 2, steps))
         tracks.append(np.repeat(np.outer(levels, [1, -1]).ravel()[:steps], holds[:steps])[:steps])
     rest = rest_of(problem)
@@ -46,7 +46,7 @@ def doublets(
 class Exploration:
     """Readings are in units of their room, and time in those of the lags that smooth them.
 
-    The memory is the step, the caution, the last action and its three lags; and then for each
+    The memory is the step, the caution, the last action and four lags of it; and then for each
     limited reading: its first value, its three lags, the mean square of its acceleration, and the
     regression's weights and covariance. Last come three lags of each angle's sine.
     """
@@ -87,7 +87,7 @@ class Exploration:
     def size(self) -> int:
         m, swings = len(self.rest), len(self.angles)
         own = 5 + (3 + swings + m) * (4 + swings + m)
-        return 2 + 4 * m + len(self.rows) * own + 3 * swings if len(self.rows) else 1
+        return 2 + 5 * m + len(self.rows) * own + 3 * swings if len(self.rows) else 1
 
     @property
     def _coupled(self) -> np.ndarray:
@@ -113,8 +113,8 @@ class Exploration:
     def _restrained(self, memory: Array, state: Array, wanted: Array) -> tuple[Array, Array]:
         xp, step, m, pace = namespace(state), memory[..., :1], len(self.rest), self._pace
         lead, swung = memory.shape[:-1], memory.shape[-1] - 3 * len(self.angles)
-        last, *pushes = (memory[..., 2 + k * m : 2 + (k + 1) * m] for k in range(4))
-        own = memory[..., 2 + 4 * m : swung].reshape(*lead, len(self.rows), -1)
+        last, *pushes = (memory[..., 2 + k * m : 2 + (k + 1) * m] for k in range(5))
+        own = memory[..., 2 + 5 * m : swung].reshape(*lead, len(self.rows), -1)
         first = xp.where(step == 0, state[..., self.rows], own[..., 0])
         room, unit = self._room(first)
         travel = state[..., self.rows] - first
@@ -129,7 +129,10 @@ class Exploration:
         swings = xp.split(memory[..., swung:], 3, axis=-1)
         sines = xp.sin(state[..., self.angles])
         swings = [xp.where(step == 0, sines, level) for level in swings]
-        others = xp.concatenate([swings[2], pushes[2]], axis=-1)[..., None, :]
+        # The action has one lag more than the readings, since a real one acts late.
+        others = xp.concatenate([swings[2], 0.2 * pushes[2] + 0.8 * pushes[3]], axis=-1)[
+            ..., None, :
+        ]
         terms = xp.concatenate([terms, others * self._coupled], axis=-1)
         weights, doubt, regression = self._regressed(own[..., 4:], terms, acceleration)
 
@@ -144,7 +147,7 @@ class Exploration:
         action = (wanted - self.rest) * (1 - caution)
         low, high = -1 - self.rest, 1 - self.rest
         strength = xp.vecdot(weights[..., -m:], weights[..., -m:])
-        trust = strength / (strength + 8 * doubt + 1 / FAR)
+        trust = strength / (strength + 5 * doubt + 1 / FAR)
         for free, slopes in ahead:
             there = free + xp.matvec(slopes, action)
             excess = there - xp.clip(there, -ROOM * room[..., 0], ROOM * room[..., 1])
@@ -176,13 +179,15 @@ class Exploration:
         """A step of recursive least squares, for errors that grow with the acceleration. It gives
         the weights, the variance of the actions' weights, and what is kept."""
         xp, k = namespace(kept), terms.shape[-1]
-        prior = np.diag([0.003, 0.3, 0.3, *[0.3] * len(self.angles), *[0.6] * len(self.rest)]) ** 2
+        prior = (
+            np.diag([0.003, 0.01, 0.02, *[0.3] * len(self.angles), *[0.3] * len(self.rest)]) ** 2
+        )
         weights, covariance = kept[..., 1 : 1 + k], kept[..., 1 + k :].reshape(*terms.shape, k)
         power = kept[..., 0] + 0.2 * self._pace * (acceleration**2 - kept[..., 0])
         size = xp.maximum(power, acceleration**2)
         covariance = prior + covariance
         spread = xp.matvec(covariance, terms)
-        gain = spread / (xp.vecdot(spread, terms) + 1e-6 + 0.3 * size)[..., None]
+        gain = spread / (xp.vecdot(spread, terms) + 1e-5 + 0.3 * size)[..., None]
         weights = weights + gain * (acceleration - xp.vecdot(weights, terms))[..., None]
         covariance = covariance - gain[..., None] * spread[..., None, :]
         doubt = sum(covariance[..., i, i] for i in range(k - len(self.rest), k))
