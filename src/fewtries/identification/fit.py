@@ -105,8 +105,8 @@ class Fit:
 def _best(field: Sequence[Candidate]) -> Candidate:
     """For control: one whose filter follows the readings, and that the evidence does not speak against."""
     tracking = [c for c in field if not c.origin]
-    likeliest = max(c.evidence for c in tracking)
-    return min(tracking, key=lambda c: c.score + min(3 * (likeliest - c.evidence), 1.5))
+    likeliest = max(c.estimator.evidence for c in tracking)
+    return min(tracking, key=lambda c: c.score + min((likeliest - c.estimator.evidence) / 12, 3.5))
 
 
 def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:

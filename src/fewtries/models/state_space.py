@@ -9,7 +9,7 @@ import numpy as np
 from fewtries.core import Array, namespace
 from fewtries.models.interface import Normal, Units
 from fewtries.models.parts import Parts
-from fewtries.models.plant import jacobian
+from fewtries.models.plant import Plant, jacobian
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,7 @@ class StateSpace:
     sensor_sd: np.ndarray
     changes: np.ndarray  # (states,): the usual size of each one's change in a step
     visited: np.ndarray  # (states, points): as the filter estimated them
+    bias: np.ndarray | None = None  # of a sample, (plant's states, n): see `sample`
 
     @property
     def process_sd(self) -> np.ndarray:
@@ -50,7 +51,20 @@ class StateSpace:
         held, drive = actuator.step(state[plant.size :], inputs[plant.disturbances :])
         if plant.disturbances:
             drive = xp.concatenate([inputs[: plant.disturbances], drive])
-        return xp.concatenate([plant.step(state[: plant.size], drive), held])
+        state, forcing = state[: plant.size], 0.0
+        if self.bias is not None:
+            beyond = abs(self._known.normalised(state)).max(axis=0) - 1
+            forcing = self.bias * xp.minimum(xp.maximum(beyond, 0), 3)
+        return xp.concatenate([plant.step(state, drive, forcing), held])
+
+    @cached_property
+    def _known(self) -> Units:
+        """In which the visited states reach from -1 to 1. An angle has no range."""
+        plant = self.parts.plant
+        low, high = (f(self.visited[: plant.size], axis=1, keepdims=True) for f in (np.min, np.max))
+        half = (high - low) / 2 + 1e-9
+        half[list(plant.residual.encoder.angles)] = 1e30
+        return Units((low + high) / 2, half)
 
     def observe(self, state: Array) -> Array:
         return self.units.physical(state[: len(self.sensor_sd)])
@@ -108,6 +122,9 @@ class StateSpace:
             loads[mechanics.positions] += mechanics.rates / 2 * loads[mechanics.speeds]
         return loads * self.changes[self.loaded]
 
+    def with_plant(self, plant: Plant) -> Self:
+        return replace(self, parts=replace(self.parts, plant=plant))
+
     def smoothed(self, steps: float) -> Self:
         """For planning: with no dead band, which a controller undoes, and with dry
         friction that takes so many times as long to turn over."""
@@ -120,11 +137,15 @@ class StateSpace:
         return replace(self, parts=Parts(actuator, replace(plant, mechanics=mechanics)))
 
     def sample(self, normal: Normal, n: int) -> Self:
+        """What the model cannot explain is noise among the data. Beyond them it may be a term that
+        they were too narrow to show, so there it grows into a bias."""
         values = self.parts.values + self.root @ normal(self.root.shape[1], n)
         # The queue keeps its length.
         actuator = self.parts.actuator
         values[0] = np.clip(values[0], np.ceil(actuator.delay) - 1, np.ceil(actuator.delay))
-        return replace(self, parts=self.parts.replaced(values))
+        bias = self.plant_sd * normal(len(self.plant_sd), n)
+        bias[self.parts.plant.joints] = 0
+        return replace(self, parts=self.parts.replaced(values), bias=bias)
 
     @cached_property
     def hidden(self) -> np.ndarray:

@@ -14,6 +14,7 @@ import numpy as np
 from fewtries import banded
 from fewtries.banded import product
 from fewtries.models.plant import jacobian
+from fewtries.models.state_space import StateSpace
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 
@@ -64,10 +65,12 @@ class Collocation:
     scale: np.ndarray  # (states,): how much each varies along a path
     room: np.ndarray  # (2, readings): the unit of the distance to each limit
     near: np.ndarray  # (2, readings): which limits a path may come near
+    stopped: bool = True  # whether the model keeps its stops
 
     @cached_property
-    def model(self):
-        return self.setting.model.smoothed(self.stride)
+    def model(self) -> StateSpace:
+        model = self.setting.model.smoothed(self.stride)
+        return model if self.stopped else model.with_plant(model.parts.plant.without_stops())
 
     @cached_property
     def costed(self) -> np.ndarray:

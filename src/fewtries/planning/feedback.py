@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewtries.models.parts import Parts
 from fewtries.models.plant import jacobian
 from fewtries.planning.collocation import Collocation, Paths
 from fewtries.planning.riccati import riccati
@@ -60,7 +59,7 @@ class Design:
         model, given = self.solver.model, self._given
         plant, n, m = model.parts.plant.without_stops(), model.size, len(self.solver.setting.rate)
         plant = replace(plant, mechanics=plant.mechanics and plant.mechanics.without_dry_friction())
-        model = replace(model, parts=Parts(model.parts.actuator, plant))
+        model = model.with_plant(plant)
         middle = self._steps[(len(self._steps) - 1) // 2]
         flat = middle.reshape(-1, middle.shape[-1]).T
         point = np.vstack([flat[:n], given, flat[n : n + m]])

@@ -32,9 +32,10 @@ def reaching(solver: Collocation, starts: Starts, targets: Targets, margin: floa
     paths = guesses.first(
         solver, states, context, targets, (context.shape[2] * shares).astype(int) + 1
     )
-    return solver.improve(
-        replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin)), 20, 300
-    )
+    paths = replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin))
+    if np.isfinite(solver.model.stops).any():  # At a stop, no slope tells how to get off it.
+        return solver.improve(replace(solver, stopped=False).improve(paths, 12, 300), 10, 1000)
+    return solver.improve(paths, 20, 300)
 
 
 def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:

@@ -17,6 +17,9 @@ from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Tracker
 from fewtries.search.objective import Forecast
 
+IDLE = 0.93
+"""Of a start's cost."""
+
 GAIN = 0.01
 """A policy that real trials have proven gives way only to one whose loss is lower by this."""
 
@@ -107,8 +110,9 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
         )
     setting.note(outcome.forecast.cost)
     say("final", outcome.forecast, outcome.arrived.mean(), outcome.chatter.mean())
-    risky = outcome.forecast.risk > setting.max_risk
-    instead = careful(solver, start, targets, policy, proven and proven.policy) if risky else None
+    # A policy that hardly leaves its start would teach nothing.
+    risky, idle = outcome.forecast.risk > setting.max_risk, outcome.excess.mean() > IDLE and not proven
+    instead = careful(solver, start, targets, policy, proven and proven.policy) if risky or idle else None
     arrives = bool(np.median(outcome.ending) < ARRIVED)
     return Found(policy, outcome.forecast, words, instead, setting.trace, arrives)
 
