@@ -38,6 +38,7 @@ class Run:
         self.entries: dict[int, Entry] = {}
         self.solutions: dict[int, Solution] = {}
         self._origins: dict[int, Origin] = {}
+        self._tests: dict[int, list[Trial]] = {}  # by policy, where they cannot be stored
         self._functions = functions or {}
         self._folder = Folder(directory, read_only) if directory else None
         try:
@@ -138,13 +139,19 @@ class Run:
     @property
     def tests(self) -> list[Trial]:
         """The last test trials of the current policy."""
-        if self._folder and (number := self.current) and number in self._folder.numbers("tests"):
+        if (number := self.current or 0) in self._tests:
+            return self._tests[number]
+        if self._folder and number in self._folder.numbers("tests"):
             return self._folder.load("tests", number, tests_of)
         return []
 
     def keep_tests(self, trials: Sequence[Trial], policy: int | None = None) -> None:
-        if self._folder and not self._folder.read_only and (number := policy or self.current):
+        if not (number := policy or self.current):
+            return
+        if self._folder and not self._folder.read_only:
             self._folder.save("tests", number, tests_arrays(trials))
+        else:
+            self._tests[number] = list(trials)
 
     def take_over(self, source: "Run", costs: Callable[[Trial], np.ndarray]) -> None:
         """Copy the trials and the last policy, or what an interrupted call has left to copy."""
