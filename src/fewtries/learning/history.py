@@ -8,9 +8,9 @@ import numpy as np
 
 from fewtries.core import InputError, Problem, Trial
 from fewtries.core.problem import NamedCost
-from fewtries.learning.entries import Entry
 from fewtries.learning.kinds import Kind
 from fewtries.learning.run import Run
+from fewtries.search import Forecast
 
 logger = logging.getLogger("fewtries")
 
@@ -26,15 +26,19 @@ class Record:
     cost: float
     predicted_cost: float | None  # None unless the trial tried a learned policy
     risk: float | None  # the predicted chance of a violation
-    mismatch: bool  # whether it went far worse than the model thought possible
+    mismatch: bool  # whether it went far worse, or far better, than the model thought possible
+    careful: bool = False  # whether it stood in for a policy that was too risky
+    own: bool = False  # whether it is that of a user's controller, with which the run began
 
     @property
     def notes(self) -> list[str]:
+        way = "worse" if self.cost > (self.predicted_cost or 0) else "better"
         notes = {
+            "a careful trial, since the best policy was too risky": self.careful,
             f"failed after {self.steps} steps": self.failed,
             f"{self.left_out} steps left out for missing readings": 0 < self.left_out < self.steps,
             "no whole step, or no free flight, was seen": self.left_out == self.steps,
-            "mismatch: far worse than predicted, so the model was wrong": self.mismatch,
+            f"mismatch: far {way} than predicted, so the model was wrong": self.mismatch,
         }
         return [note for note, applies in notes.items() if applies]
 
@@ -64,15 +68,28 @@ def check_costs(kind: Kind, run: Run) -> None:
             )
 
 
-def record(kind: Kind, number: int, entry: Entry, best: float, worst: float) -> Record:
+def record(kind: Kind, run: Run, number: int, best: float, worst: float) -> Record:
+    entry = run.entries[number]
     problem, trial, forecast = kind.problem, entry.trial, entry.forecast
     cost = mean_cost(problem, trial, entry.costs, worst)
     whole = trial.failed or problem.shot or len(trial) >= problem.steps
-    # A tenth of the cost's range, so that a small miss of a very sure model is not an alarm.
-    mismatch = forecast and whole and cost > forecast.cost + 2 * forecast.sd + (worst - best) / 10
-    left_out = kind.left_out(trial)
-    predicted = (forecast.cost, forecast.risk) if forecast else (None, None)
-    return Record(number, len(trial), trial.failed, left_out, cost, *predicted, bool(mismatch))
+    return Record(
+        number,
+        len(trial),
+        trial.failed,
+        kind.left_out(trial),
+        cost,
+        *((forecast.cost, forecast.risk) if forecast else (None, None)),
+        mismatch=bool(forecast and whole and _mismatch(forecast, cost, worst - best)),
+        careful=any(s.careful and s.careful[1] == forecast for s in run.solutions.values()),
+        own=number == 1 and bool(run.manifest.get("explore")),
+    )
+
+
+def _mismatch(forecast: Forecast, cost: float, span: float) -> bool:
+    """A tenth of the cost's `span` is allowed, so that a small miss of a very sure model is no
+    alarm. Rollouts that run away give an sd that would excuse anything."""
+    return abs(cost - forecast.cost) > np.fmin(2 * forecast.sd, span / 2) + span / 10
 
 
 def warn(problem: Problem, told: Record) -> None:
@@ -80,7 +97,7 @@ def warn(problem: Problem, told: Record) -> None:
     if told.mismatch:
         logger.warning(
             "Trial %d cost %.3g, where the model predicted %.3g: a mismatch. That is usual in "
-            "early trials. If it lasts, look for a missing state, a delay or too long a dt.",
+            "early trials. If it lasts, see what `fewtries report` or `diagnose` says.",
             *(told.number, told.cost, told.predicted_cost),
         )
     if told.left_out:

@@ -184,7 +184,12 @@ class Learner:
     def history(self) -> list[Record]:
         """How each of `trials` went."""
         best, worst = self._extremes()
-        return [record(self._kind, n, self._run.entries[n], best, worst) for n in self._run.kept]
+        return [record(self._kind, self._run, n, best, worst) for n in self._run.kept]
+
+    @property
+    def searched(self) -> bool:
+        """Whether the policy for these trials is made, so that asking for it starts no search."""
+        return self._solution() is not None
 
     @property
     def forecast(self) -> Forecast:
@@ -266,7 +271,7 @@ class Learner:
             else self._offers.expected(self._solution(), trial)
         )
         entry = Entry(trial, self._kind.costs(trial), expected)
-        told = record(self._kind, self._run.add_trial(entry, number), entry, *self._extremes())
+        told = record(self._kind, self._run, self._run.add_trial(entry, number), *self._extremes())
         warn(self.problem, told)
         return told
 
