@@ -1,6 +1,8 @@
 """Commands on recordings alone."""
 
+from math import inf
 from pathlib import Path
+from typing import Any, Literal
 
 from fewtries.cli.display import Display
 from fewtries.cli.options import Logs, Reading
@@ -10,7 +12,7 @@ def check(
     task: str,
     logs: tuple[Path, ...],
     /,
-    seconds: float | None = None,
+    seconds: Literal["all"] | float | None = None,
     train: int | None = None,
     first: float | None = None,
     recipe: str = "default",
@@ -22,8 +24,8 @@ def check(
     Args:
         task: A TOML file or a built-in name.
         logs: The recordings. Each is held out in turn.
-        seconds: How far ahead to predict; for one shot, how much of a flight is given. By default
-            10 steps.
+        seconds: How far ahead to predict, by default 10 steps; `all` runs each log free, after a
+            warm-up. For one shot, how much of a flight is given.
         train: Learn from the first so many logs, and predict the others.
         first: Use only the first so many seconds of each log, up to its first gap.
         recipe: default, mc-pilco or pilco.
@@ -42,21 +44,26 @@ def check(
         recordings = {str(log): reading.trials(loaded, log) for log in logs}
         if steps:
             recordings = {name: [trials[0].until(steps)] for name, trials in recordings.items()}
-        result = diagnosis.check(loaded.problem, recordings, seconds, train, recipe)
-        best, lines = result["best_baseline"], ["   model  baseline  in band  delay  recording"]
-        for row in [*result["recordings"], {**result, "delay": "", "recording": "mean"}]:
-            errors = f"{row['errors']['model']:8.3g}  {row['errors'][best]:8.3g}"
-            lines.append(f"{errors}  {row['coverage']:7.0%}  {row['delay']:5}  {row['recording']}")
-        what = (
-            "at the event, from the first"
-            if loaded.problem.shot
-            else "of the states other than speeds, after"
-        )
-        lines.append(
-            f"Errors are {what} {result['seconds']:.3g} s. The band should hold 95%. The best "
-            f"baseline is: {best}."
-        )
-        display.result(result, "\n".join(lines))
+        ahead = inf if seconds == "all" else seconds
+        result = diagnosis.check(loaded.problem, recordings, ahead, train, recipe)
+        display.result(result, _table(result, bool(loaded.problem.shot)))
+
+
+def _table(result: dict[str, Any], shot: bool) -> str:
+    best, seconds = result["best_baseline"], result["seconds"]
+    columns = {"model": "model", **({} if shot else {"ARX": "ARX"}), "baseline": best}
+    lines = ["".join(f"{title:>9}" for title in columns) + "  in band  delay  recording"]
+    for row in [*result["recordings"], {**result, "delay": "", "recording": "mean"}]:
+        errors = "".join(f"{row['errors'][key]:9.3g}" for key in columns.values())
+        lines.append(f"{errors}  {row['coverage']:7.0%}  {row['delay']:5}  {row['recording']}")
+    when = "over a free run" if seconds == inf else f"after {seconds:.3g} s"
+    what = (
+        f"at the event, from the first {seconds:.3g} s"
+        if shot
+        else f"the RMS of the states other than speeds, {when}"
+    )
+    lines.append(f"Errors are {what}. The band should hold 95%. The best baseline is: {best}.")
+    return "\n".join(lines)
 
 
 def track(

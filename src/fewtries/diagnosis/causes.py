@@ -4,138 +4,131 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtries.diagnosis.probes import Probes, mistakes
-from fewtries.dynamics import Transitions
-from fewtries.learning import Learner
+from fewtries.diagnosis.authority import needed_range
+from fewtries.diagnosis.evidence import ACCURATE, Evidence, noise_shares
+from fewtries.diagnosis.garbling import find_garbling
+from fewtries.diagnosis.windows import rms
+from fewtries.identification.summary import listed
 from fewtries.learning.recipes import numerics
+from fewtries.planning import Setting
 
-GAIN, NEGLIGIBLE = 2.2, 0.0005
-"""An explanation must divide the unexplained variance by this, unless that is already so small a
-share of a change's variance."""
+PATIENCE = 3
+"""After fewer trials, it is usual that a model is still wrong."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is "log", "changed", "step", "hidden" or "weak"."""
+    """`kind` is "log", "step", "idle", "unexplained" or "weak"."""
 
     kind: str
     cause: str
     remedy: str
 
 
-def find_cause(learner: Learner) -> Finding | None:
+def find_cause(evidence: Evidence) -> Finding | None:
+    """What the model has dealt with, such as a hidden state or a changed system, is no cause."""
+    if evidence.problem.shot:
+        return None
+    tests = [_garbled] + [_too_long, _idle, _unexplained, _too_weak] * (not evidence.reached)
     with numerics():
-        return None if learner.problem.shot else _in_model(learner) or _too_weak(learner)
+        return next(filter(None, (test(evidence) for test in tests)), None)
 
 
-def _in_model(learner: Learner) -> Finding | None:
-    if found := _unlike_policy(learner):
-        return found
-    probes = Probes(learner)
-    if not probes.usable or probes.share < NEGLIGIBLE:
-        return _too_long(learner, probes.share)
-    gains = probes.gains()
-    if gains["log"][0] > GAIN:
-        return _bad_log(gains["log"][1])
-    if found := _too_long(learner, probes.share):
-        return found
-    if gains["changed"][0] > max(GAIN, gains["hidden"][0] / 2):
-        cause = (
-            f"The system changed {gains['changed'][1]}: {probes.name!r} follows another law from "
-            "then on."
-        )
-        return Finding(
-            "changed",
-            cause,
-            "Drop the earlier trials with `fewtries drop` or `learner.drop`, or restore the "
-            "system.",
-        )
-    if gains["hidden"][0] > GAIN:
-        cause = (
-            f"There is a hidden state: the past says much about {probes.name!r} that the present "
-            "state does not."
-        )
-        return Finding(
-            "hidden",
-            cause,
-            "Measure what is missing, such as a current or a swing, and add it to the state.",
-        )
-    return None
-
-
-def _bad_log(words: str) -> Finding:
-    remedy = (
-        "Mend the log: each row holds a state and the action that answered it. Then drop that "
-        "trial with `fewtries drop` or `learner.drop`, and tell it again."
-    )
-    return Finding("log", f"The action column does not fit: {words}.", remedy)
-
-
-def _unlike_policy(learner: Learner) -> Finding | None:
-    """Compare a trial's actions with those that its policy gives for its states."""
-    action = learner.problem.action
-    for record, trial in list(zip(learner.history, learner.trials, strict=True))[-8:]:
-        controller = learner.controller_of(record.number)
-        if not controller or len(trial) < 10 or not np.isfinite(trial.states).all():
-            continue
-        wanted = action.normalise(np.transpose([controller(state) for state in trial.states[:-1]]))
-        logged = action.normalise(trial.actions.T)
-        misses = {
-            words: np.abs(efforts - logged)[:, 2:-2].mean()
-            for words, efforts in {"": wanted, **mistakes(action, wanted)}.items()
-        }
-        best = min(misses, key=misses.__getitem__)
-        if misses[""] > max(0.002, 10 * misses[best]):
-            return _bad_log(f"the log of trial {record.number} {best}")
-    return None
-
-
-def _too_long(learner: Learner, share: float) -> Finding | None:
-    problem, model = learner.problem, learner.model
-    data = Transitions.of(problem, learner.trials)
-    features = model.encoder(np.pad(data.visited, [(0, len(model.memory.positions)), (0, 0)]))
-    moves = np.subtract(*np.hsplit(features, 2))
-    # Readings that are unrelated lie 1.4 sds apart. A speed may well jump; a position may not.
-    slow = list(problem.state.indices(problem.measured))
-    pace = np.sqrt(
-        np.mean(moves[slow] ** 2, axis=1) / np.maximum(features[slow].var(axis=1), 1e-12)
-    )
-    if (
-        pace.max() < 1
-        or (share < 0.03 and arrived(learner))
-        or (share < 0.004 and not problem.state.rates)
-    ):
+def _garbled(evidence: Evidence) -> Finding | None:
+    if not (found := find_garbling(evidence.learner)):
         return None
-    cause = (
-        f"The step is far too long: in {problem.dt:g} s, {problem.measured[pace.argmax()]!r} "
-        "changes by as much as it ever varies."
+    numbers, mistake = found
+    trials = f"trial{'s' * (len(numbers) > 1)} {listed([*map(str, numbers)])}"
+    if 1 < len(numbers) == len(evidence.history):
+        trials = "every trial"
+    return Finding(
+        "log",
+        f"The action column does not fit: the log of {trials} is {mistake.words}.",
+        "Mend that log, and any other that was made in the same way: each row holds a state and "
+        "the action that answered it. Then drop those trials with `fewtries drop` or "
+        "`learner.drop`, and tell them again.",
     )
-    return Finding("step", cause, f"Use a dt of {problem.dt / 5:.2g} s or less.")
 
 
-def _too_weak(learner: Learner) -> Finding | None:
-    trial, last, action = learner.trials[-1], learner.history[-1], learner.problem.action
-    pinned = np.mean(np.abs(action.normalise(trial.actions.T)) > 0.78, axis=1)
-    if last.predicted_cost is None or last.mismatch or arrived(learner) or pinned.max() < 0.7:
+def _too_long(evidence: Evidence) -> Finding | None:
+    problem, fit, held_out = evidence.problem, evidence.learner.model, evidence.held_out
+    if held_out and held_out.share < ACCURATE:
         return None
-    name = action.names[pinned.argmax()]
-    cause = (
-        f"The actions are too weak for the target: {name!r} was at or near a bound in "
-        f"{pinned.max():.0%} of the last trial, which fell short as predicted."
+    data = fit.recording
+    # The moves of a steady spin are large too, but alike.
+    inner = ~data.last & ~data.first
+    bends = rms((data.moves - data.earlier(data.moves, 1))[:, inner], axis=1)
+    # A speed or a current may well jump, and so does mere noise. A position may not.
+    positions = np.isin(problem.moved, [*problem.state.rates, *evidence.learner.positions])
+    positions = (positions | data.angles) & (noise_shares(fit) < 0.2)
+    # For readings that are unrelated, the bends are 2.4 sds.
+    paces = np.maximum(data.angles / 0.8, positions / (1.5 * data.path.std(axis=1) + 1e-12)) * bends
+    if not paces.max() > 1:
+        return None
+    return Finding(
+        "step",
+        f"The step is far too long: {problem.moved[paces.argmax()]!r} jumps about from one reading "
+        f"to the next, {problem.dt:g} s later.",
+        f"Use a dt of {problem.dt / 5:.2g} s or less.",
     )
+
+
+def _idle(evidence: Evidence) -> Finding | None:
+    fit = evidence.learner.model
+    data = fit.recording
+    still = np.ptp(data.path, axis=1) == 0
+    if not ((noise_shares(fit) > 0.3) | still).all() or len(data) < 30:
+        return None
+    return Finding(
+        "idle",
+        "The actions have next to no effect: no reading moves by much more than its noise.",
+        "Check that the actions reach the system, that they are in its units, and that the "
+        "sensors are read.",
+    )
+
+
+def _unexplained(evidence: Evidence) -> Finding | None:
+    held_out, learner = evidence.held_out, evidence.learner
+    if not held_out or held_out.accurate or len(evidence.history) < PATIENCE:
+        return None
+    remedies = {
+        "More trials may teach it. If they do not, look for what acts on that reading and is not "
+        "measured, such as a contact, play or a disturbance, and measure or remove it.": True,
+        "If you know that the system has changed, drop the trials from before.": any(
+            evidence.arrivals[learner.model.changed :]
+        ),
+        "The default recipe also finds lags and hidden states.": learner.recipe.published,
+    }
+    return Finding(
+        "unexplained",
+        f"The model cannot explain how {held_out.name!r} moves.",
+        " ".join(remedy for remedy, applies in remedies.items() if applies),
+    )
+
+
+def _too_weak(evidence: Evidence) -> Finding | None:
+    learner, problem, held_out = evidence.learner, evidence.problem, evidence.held_out
+    fit, controller = learner.model, learner.last_controller
+    plannable = evidence.cost_known and not learner.recipe.published
+    if not (plannable and controller and evidence.latest and held_out and held_out.accurate):
+        return None
+    if any(evidence.arrivals[fit.changed :]) or evidence.passed:
+        return None
+    setting = Setting(problem, fit, evidence.kind.cost, evidence.scale, np.random.default_rng(0))
+    if (needed := needed_range(setting, controller.policy)) is None:
+        return None
+    beyond = np.abs(problem.action.normalise(needed.T)).max(axis=1) > 1.01
+    ranges = [
+        f"{name!r} from {low:.3g} to {high:.3g}"
+        for name, (low, high), wider in zip(problem.action.names, needed.T, beyond, strict=True)
+        if wider
+    ]
+    if np.isfinite(problem.action.max_rate).any():
+        ranges.append("a greater max_rate")
     return Finding(
         "weak",
-        cause,
-        f"Widen the bounds of {name!r}, lengthen the trial, or bring the target closer.",
+        "The actions are too weak: the model finds no path to the target within their limits, and "
+        f"finds one with {listed(ranges or ['a wider range'])}.",
+        "If the hardware allows it, widen those limits. Otherwise lengthen the trial, or bring the "
+        "target closer.",
     )
-
-
-def arrived(learner: Learner) -> bool:
-    """Whether the last trial succeeded or, if that was not noted, ended near the least cost."""
-    trial, costs = learner.trials[-1], learner.step_costs[-1]
-    if "success" in trial.notes or not np.isfinite(costs).any():
-        return bool(trial.notes.get("success"))
-    every = np.concatenate(learner.step_costs)
-    ending = costs[np.isfinite(costs)][-len(costs) // 5 :]
-    least = min(np.nanmin(every), 0)
-    return not trial.failed and bool(ending.mean() - least < 0.1 * (np.nanmax(every) - least))

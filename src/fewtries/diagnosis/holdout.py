@@ -1,22 +1,26 @@
 """How well the model predicts recordings that it has not seen, beside simple models."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial, count, number
 from fewtries.diagnosis import baselines, flights
-from fewtries.diagnosis.windows import Windows
+from fewtries.diagnosis.windows import Windows, rms
+from fewtries.dynamics import Shots
 from fewtries.dynamics.arcs import arc_of
+from fewtries.identification import Fit
 from fewtries.learning import Recipe
-from fewtries.learning.kinds import Kind, kind_of
+from fewtries.learning.kinds import kind_of
 from fewtries.learning.recipes import numerics
 
 MODEL, BAND, WINDOWS = "model", 1.96, 100
 
-Score = tuple[dict[str, float], float, int]
-"""Each model's error; and the share of a number of points that the learned one's band holds."""
+Score = dict[str, Any]
+"""Each model's `errors`; the `coverage` of the learned one's band, over so many `points`; and its
+`delay`."""
 
 
 def check(
@@ -28,38 +32,41 @@ def check(
 ) -> dict[str, Any]:
     """Hold each recording out in turn, or with `train`, all but the first so many.
 
-    The error is the RMS of the states other than speeds, `seconds` ahead: by default 10 steps. For
-    a one-shot problem it is the distance at the event, predicted from the first `seconds`.
+    The error is the RMS of the states other than speeds, `seconds` ahead: by default 10 steps. With
+    `math.inf` it is over all steps of a free run through each trial, after a warm-up. For a
+    one-shot problem it is the distance at the event, predicted from the first `seconds`.
     """
-    kind = kind_of(problem, Recipe.of(recipe))
-    steps = (
-        10 if seconds is None else max(round(number(seconds, "seconds", above=0) / problem.dt), 1)
-    )
+    kind, steps = kind_of(problem, Recipe.of(recipe)), _steps_in(problem, seconds)
     names = list(recordings)
     if len(names) <= (1 if train is None else count(train, "train")):
         raise InputError("check needs a recording to learn from and another to predict. Give more.")
+    for name in names:
+        for trial in recordings[name]:
+            problem.check(trial)
     folds = [([name], [n for n in names if n != name]) for name in names]
     rows = []
     for held, known in [(names[train:], names[:train])] if train else folds:
         trials = [trial for name in known for trial in recordings[name]]
         if not any(map(kind.teaches, trials)):
             raise InputError(f"There is nothing to learn from in {', '.join(known)}.")
-        model, score = kind.fit(trials), _flights if problem.shot else _steps
+        model, others = kind.fit(trials), [recordings[name] for name in held]
         with numerics():
-            scores = list(score(kind, model, trials, [recordings[name] for name in held], steps))
-        for name, found in zip(held, scores, strict=True):
-            if found:
-                entry = dict(zip(("errors", "coverage", "points"), found, strict=True))
-                rows.append({"recording": name, "delay": kind.memory(model).delay, **entry})
+            scores = (
+                list(_flights(model, others, steps or 0))
+                if problem.shot
+                else [_stepwise(model, other, steps) for other in others]
+            )
+        rows += [{"recording": n, **score} for n, score in zip(held, scores, strict=True) if score]
     if not rows:
         raise InputError(
-            f"No held-out recording has {steps} steps in a row to use. Give fewer seconds."
+            f"No held-out recording has {steps or 2} steps in a row to use. Give fewer seconds, or "
+            "longer recordings."
         )
     errors = {
         key: float(np.mean([row["errors"][key] for row in rows])) for key in rows[0]["errors"]
     }
     return {
-        "seconds": steps * problem.dt,
+        "seconds": steps * problem.dt if steps else inf,
         "errors": errors,
         "best_baseline": min((key for key in errors if key != MODEL), key=errors.__getitem__),
         "coverage": float(
@@ -69,28 +76,44 @@ def check(
     }
 
 
-def _steps(
-    kind: Kind, model: Any, known: Sequence[Trial], held: Sequence[Sequence[Trial]], steps: int
-) -> Iterator[Score | None]:
-    problem = kind.problem
-    judged = list(problem.state.indices(problem.measured))
-    moving = list(problem.state.indices(problem.physical))
-    for trials in held:
-        if not (windows := Windows.of(problem, trials, steps, model.memory.delay, WINDOWS)):
-            yield None
-            continue
-        mean, sd = windows.predict(model)
-        predictions = {MODEL: mean, **baselines.stepwise(problem, known, windows)}
-        errors = {name: windows.errors(path) for name, path in predictions.items()}
-        inside = (np.abs(errors[MODEL]) <= BAND * sd)[:, moving]
-        sizes = {name: float(np.sqrt(np.mean(e[-1, judged] ** 2))) for name, e in errors.items()}
-        yield sizes, float(inside.mean()), sum(map(len, trials))
+def _steps_in(problem: Problem, seconds: float | None) -> int | None:
+    """None for a free run."""
+    if seconds is None:
+        return 10
+    if not (isinstance(seconds, float) and seconds == inf):
+        return max(round(number(seconds, "seconds", above=0) / problem.dt), 1)
+    if problem.shot:
+        raise InputError(
+            "For one shot, seconds is how much of a flight is given, so it cannot be all of it. "
+            "Give a part of the flight's time."
+        )
+    return None
 
 
-def _flights(
-    kind: Kind, model: Any, known: Sequence[Trial], held: Sequence[Sequence[Trial]], steps: int
-) -> Iterator[Score | None]:
-    problem = kind.problem
+def _stepwise(fit: Fit, trials: Sequence[Trial], steps: int | None) -> Score | None:
+    if not trials or not len(data := fit.read(trials)):
+        return None
+    if not (windows := Windows.spread(data, steps, WINDOWS) if steps else Windows.whole(data)):
+        return None
+    mean, sd = windows.predict(fit)
+    predictions = {MODEL: mean, **baselines.stepwise(fit, windows)}
+    errors = {name: windows.errors(path) for name, path in predictions.items()}
+    judged = np.s_[-1 if steps else 0 :, np.isin(data.problem.moved, data.problem.measured)]
+    sizes = {name: float(rms((e * fit.model.units.scale)[judged])) for name, e in errors.items()}
+    if np.isnan(sizes[MODEL]):
+        return None
+    inside = (np.abs(errors[MODEL]) <= BAND * sd)[np.isfinite(errors[MODEL])]
+    return {
+        "delay": round(fit.model.delay),
+        "arx_order": fit.autoregression.order,
+        "errors": sizes,
+        "coverage": float(inside.mean()),
+        "points": sum(map(len, trials)),
+    }
+
+
+def _flights(model: Shots, held: Sequence[Sequence[Trial]], steps: int) -> Iterator[Score | None]:
+    problem = model.problem
     rows = list(problem.state.indices(problem.measured))
     wholes = {}
     for i, trials in enumerate(held):
@@ -110,5 +133,10 @@ def _flights(
         sizes = {
             name: float(np.linalg.norm((end - whole.ending)[rows])) for name, end in ends.items()
         }
-        scores[i] = sizes, float(inside.mean()), len(inside)
+        scores[i] = {
+            "delay": 0,
+            "errors": sizes,
+            "coverage": float(inside.mean()),
+            "points": len(inside),
+        }
     return map(scores.get, range(len(held)))

@@ -2,52 +2,59 @@
 
 import numpy as np
 
-from fewtries.dynamics import Transitions
+from fewtries.core import Encoder
+from fewtries.dynamics import Shots
 from fewtries.gp.posterior import spread
-from fewtries.learning import Learner
+from fewtries.identification import Fit
+from fewtries.identification.survey import angles_of
+from fewtries.learning import Learner, outlook
 from fewtries.learning.recipes import numerics
+from fewtries.policies import Controller
 
 FAR = 1.0
 """In standard deviations of the data."""
 
 
-def novelty(learner: Learner) -> dict[str, float]:
-    """Over the steps that the model expects of `controller()`: the `median` and the `greatest`
-    (95th percentile) distance to the nearest recorded step, and the `share` that lie far away.
+def novelty(learner: Learner, controller: Controller | None = None) -> dict[str, float]:
+    """Over the steps that the model expects of a learned `controller`, by default the best: the
+    `median` and the `greatest` (95th percentile) distance to the nearest recorded step, and the
+    `share` that lie far away.
 
     Distances are in standard deviations of the recorded states, and half ranges of the actions.
     """
     from scipy.spatial import KDTree
 
-    problem, model = learner.problem, learner.model
-    if problem.shot:
-        rng, flight = np.random.default_rng(0), model.flight
-        goals = problem.goal_states(rng, 64)
-        asked = goals[list(problem.state.indices(problem.goals))].T
-        efforts = problem.action.normalise(np.transpose([learner.controller()(g) for g in asked]))
-        with numerics():
-            paths = model.paths(goals, efforts, rng)
-        flying = np.cumsum(problem.event.crossings(paths), axis=0) == 0
-        tables = (
-            np.hstack([arc.at(arc.steps) for arc in model.arcs]),
-            paths[:-1].swapaxes(0, 1)[:, flying],
-        )
-        known, planned = (
-            flight.encoder(np.nan_to_num(table[list(flight.inputs)])) for table in tables
-        )
-    else:
-        data = Transitions.of(problem, learner.trials, (), model.memory.delay)
-        states, efforts = (np.hstack(list(table)) for table in learner.rehearse())
-        moving = list(problem.state.indices(problem.physical))
-        angles = [k for k, i in enumerate(moving) if i in problem.state.angle_indices]
-        encoder = type(model.encoder).fit(data.states[moving], tuple(angles))
-        known, planned = (
-            np.vstack([encoder(s[moving]), e])
-            for s, e in [(data.states, data.efforts), (states, efforts)]
-        )
+    points = _of_flights if learner.problem.shot else _of_steps
+    known, planned = points(
+        learner.model, controller or learner.controller(), np.random.default_rng(0)
+    )
     distances = KDTree(spread(known.T, 50_000)).query(np.nan_to_num(spread(planned.T, 2000)))[0]
     median, greatest = np.quantile(distances, [0.5, 0.95]).tolist()
     return {"median": median, "greatest": greatest, "share": float(np.mean(distances > FAR))}
+
+
+def _of_steps(fit: Fit, controller: Controller, rng: np.random.Generator) -> list[np.ndarray]:
+    """The features of the recorded steps, and those of the expected ones."""
+    problem, data, model = controller.problem, fit.recording, fit.model
+    states, actions = (np.hstack(list(t)) for t in outlook.closed_loop(controller, fit, rng))
+    planned = states[list(problem.state.indices([*problem.moved, *problem.disturbances]))]
+    known = np.vstack([model.units.physical(data.path), model.given.physical(data.disturbances)])
+    encoder = Encoder.fit(known, angles_of(data))
+    return [np.vstack([encoder(known), data.actions]), np.vstack([encoder(planned), actions])]
+
+
+def _of_flights(model: Shots, controller: Controller, rng: np.random.Generator) -> list[np.ndarray]:
+    problem, flight = controller.problem, model.flight
+    goals = problem.goal_states(rng, 64)
+    actions = controller.first_actions(goals[list(problem.state.indices(problem.goals))])
+    with numerics():
+        paths = model.paths(goals, problem.action.normalise(actions), rng)
+    flying = np.cumsum(problem.event.crossings(paths), axis=0) == 0
+    known = np.hstack([arc.at(arc.steps) for arc in model.arcs])
+    return [
+        flight.encoder(np.nan_to_num(table[list(flight.inputs)]))
+        for table in (known, paths[:-1].swapaxes(0, 1)[:, flying])
+    ]
 
 
 def in_words(distances: dict[str, float]) -> str:

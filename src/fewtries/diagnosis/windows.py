@@ -1,71 +1,99 @@
-"""Stretches of trials to predict, and how far off the predictions are."""
+"""Stretches of a recording to predict, and how far off the predictions are."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from fewtries.core import Problem, Trial, complete, wrap
-from fewtries.dynamics import Dynamics
-from fewtries.dynamics.transitions import Series, shift
+from fewtries.core import wrap
+from fewtries.identification import Fit, Recording, forecast
+from fewtries.learning.recipes import numerics
 
-LATEST = 2
-"""The simple models may take the action this many steps late."""
+WARM_UP = 10
+"""How many steps come before a window, to show the hidden states. A short segment gives fewer."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Windows:
-    problem: Problem
-    series: Series
-    times: np.ndarray  # (steps + 1, windows): columns of the series
+    """All is in the model's normalised units. Predictions are (steps, readings, windows)."""
+
+    data: Recording
+    starts: np.ndarray  # the last step of each one's past
+    steps: int
 
     @classmethod
-    def of(
-        cls, problem: Problem, trials: Sequence[Trial], steps: int, delay: int, most: int
-    ) -> Self:
-        """Up to `most` evenly spread windows with all their readings and actions."""
-        series = Series.of(problem, trials)
-        sound = complete(
-            np.vstack([series.moves, series.delayed(max(delay, LATEST)), series.efforts])
-        )
-        total = np.append(0, np.cumsum(sound))
-        firsts = np.flatnonzero(total[steps:] - total[:-steps] == steps)
-        firsts = firsts[np.linspace(0, len(firsts) - 1, min(most, len(firsts))).astype(int)]
-        return cls(problem, series, firsts + np.arange(steps + 1)[:, None])
+    def spread(cls, data: Recording, steps: int, most: int) -> Self:
+        """Evenly spread ones, which may overlap."""
+        left = _steps_left(data)
+        settled = data.ages >= np.minimum(WARM_UP, (data.ages + left - steps) // 2)
+        starts = _best_read(data, settled & (left >= steps))
+        chosen = np.linspace(0, len(starts) - 1, min(most, len(starts))).astype(int)
+        return cls(data, starts[chosen], steps)
 
     @classmethod
-    def tiling(cls, problem: Problem, trial: Trial, steps: int, delay: int, most: int = 40) -> Self:
-        """One trial in windows that follow each other."""
-        series = Series.of(problem, [trial])
-        firsts = np.arange(delay, len(trial) - steps + 1, steps)
-        times = firsts[:most] + np.arange(steps + 1)[:, None]
-        sound = complete(series.states)[times[0]] & complete(series.delayed(delay))[times[:-1]].all(
-            axis=0
-        )
-        return cls(problem, series, times[:, sound])
+    def whole(cls, data: Recording) -> Self:
+        """One for each segment, from its warm-up to its end."""
+        left = _steps_left(data)
+        settled = data.ages >= np.minimum(WARM_UP, (data.ages + left) // 4)
+        starts = _best_read(data, settled & (left > 0))
+        starts = starts[np.unique(starts - data.ages[starts], return_index=True)[1]]
+        return cls(data, starts, int(left[starts].max(initial=0)))
+
+    @classmethod
+    def tiling(cls, data: Recording, steps: int) -> Self:
+        """Ones that follow each other, from the third reading on, when speeds have shown."""
+        return cls(data, np.flatnonzero((data.ages % steps == 2 % steps) & ~data.last), steps)
 
     def __len__(self) -> int:
-        return self.times.shape[1]
+        return len(self.starts)
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """(steps + 1, windows): places in the recording. They stay at a segment's end."""
+        left = _steps_left(self.data)[self.starts]
+        return self.starts + np.minimum(np.arange(self.steps + 1)[:, None], left)
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """(steps, 1, windows): which predictions lie within their segment."""
+        return np.diff(self.times, axis=0)[:, None] > 0
 
     @property
-    def starts(self) -> np.ndarray:
-        return self.series.states[:, self.times[0]]
+    def inputs(self) -> np.ndarray:
+        return self.data.inputs[:, self.times[:-1]].swapaxes(0, 1)
 
-    def efforts(self, delay: int) -> np.ndarray:
-        """(steps, actions, windows), as they arrive."""
-        return self.series.delayed(delay)[:, self.times[:-1]].swapaxes(0, 1)
-
-    def predict(self, model: Dynamics, particles: int = 48) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd, (steps, states, windows). A hidden speed comes from the past alone."""
-        moves = shift(self.series.moves[list(model.memory.positions)], 1)
-        speeds = 1.5 * moves[:, self.times[0]] - 0.5 * moves[:, self.times[0] - 1]
-        starts = np.vstack([self.starts, np.nan_to_num(speeds) / self.problem.dt])
-        efforts, rng = np.nan_to_num(self.efforts(model.memory.delay)), np.random.default_rng(0)
-        return model.follow(starts, efforts, rng, particles)
+    def predict(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+        """The model's mean and sd."""
+        # A segment's steps after its last start need no filtering.
+        data, places = self.data, np.arange(len(self.data))
+        latest = np.full(len(data), -1)
+        np.maximum.at(latest, self.starts - data.ages[self.starts], self.starts)
+        kept = places <= latest[places - data.ages]
+        past, starts = data.only(kept), np.cumsum(kept)[self.starts] - 1
+        with numerics():
+            return forecast(fit, past, starts, self.inputs, np.random.default_rng(0))
 
     def errors(self, predicted: np.ndarray) -> np.ndarray:
-        errors = predicted - self.series.states[:, self.times[1:]].swapaxes(0, 1)
-        angles = list(self.problem.state.angle_indices)
-        errors[:, angles] = wrap(errors[:, angles])
-        return errors
+        """NaN where there is no reading."""
+        errors = predicted - self.data.readings[:, self.times[1:]].swapaxes(0, 1)
+        errors[:, self.data.angles] = wrap(errors[:, self.data.angles])
+        return np.where(self.inside, errors, np.nan)
+
+
+def rms(errors: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
+    """Of those that are known. NaN if none is."""
+    counts = np.isfinite(errors).sum(axis=axis)
+    return np.sqrt(np.nansum(errors**2, axis=axis) / np.where(counts, counts, np.nan))
+
+
+def _steps_left(data: Recording) -> np.ndarray:
+    ends, places = np.flatnonzero(data.last), np.arange(len(data))
+    return ends[np.searchsorted(ends, places)] - places
+
+
+def _best_read(data: Recording, allowed: np.ndarray) -> np.ndarray:
+    """The `allowed` steps with the most readings. A gap is filled from both its sides, so a start
+    within one would show a model its future."""
+    counts = np.isfinite(data.readings).sum(axis=0)
+    return np.flatnonzero(allowed & (counts == counts[allowed].max(initial=1)))
