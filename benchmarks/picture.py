@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fewtries import tasks
-from fewtries.report.plots import GOOD
+from fewtries.report.drawing import GOOD
 
 SEED = 500
 

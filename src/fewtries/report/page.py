@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from fewtries.diagnosis import Verdict, diagnose
+from fewtries.diagnosis.evidence import AHEAD, Evidence
 from fewtries.learning import Learner
 from fewtries.logs import write_table
-from fewtries.report import plots
+from fewtries.report import plots, policies
 from fewtries.report.animation import Sketch, animate
 
-MOST_STATES = 8
+MOST_PLOTS = 8
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 9.5,
@@ -60,6 +61,7 @@ def write_report(
         title=title,
         problem=problem,
         verdicts=verdicts,
+        summary=learner.informed and learner.summary,
         history=list(zip(learner.history, learner.trials, strict=True)),
         sections=[
             (section, [_figure(panel) for panel in section.panels])
@@ -106,40 +108,57 @@ def _sections(learner: Learner, own: list[Callable[[Any], None]]) -> list[Sectio
     restart = (
         "from each flight's first state"
         if problem.shot
-        else f"restarted from a reading every {plots.AHEAD} steps at most"
+        else f"restarted from its estimate of the state every {AHEAD} steps"
     )
-    traced = {
-        what: np.isfinite(learner.trace[:, i]).any() for i, what in enumerate(plots.TRACED, 1)
-    }
-    unused = [what for what in traced if not traced[what]]
-    controller = learner.last_controller and problem.seen
+    traced = [
+        w for i, w in enumerate(plots.TRACED, 1) if np.isfinite(learner.trace[:, i]).sum() > 1
+    ]
     return [
         Section(
             "Cost and model error", [_bound(plots.costs, learner), _bound(plots.errors, learner)]
         ),
+        _beside_own(learner),
         Section("The task", own),
         Section(
             "Trials over their predicted bands",
-            [draw(plots.trials, learner, name) for name in names[:MOST_STATES]],
-            "Readings in black. In blue, the 95% band of the model that was fitted to them, "
-            f"{restart}."
-            + f" These are the first {MOST_STATES} states."
-            * (len(names) > MOST_STATES),
+            [draw(plots.trials, learner, name) for name in names[:MOST_PLOTS]],
+            "Readings in black, and limits in red. In blue, the 95% band of the model that was "
+            f"fitted to them, {restart}.{_first(names, 'states')}",
         ),
         Section(
-            "The last search",
-            [draw(plots.search, learner, what) for what in traced if traced[what]],
-            f"This search has no {' and no '.join(unused)}." if 0 < len(unused) < 4 else "",
+            "Actions",
+            [draw(plots.actions, learner, name) for name in problem.action.names[:MOST_PLOTS]],
+            f"Their bounds are in red.{_first(problem.action.names, 'actions')}",
         ),
-        Section(
-            "The policy",
-            [
-                _bound(plots.policy, learner, i)
-                for i in range(min(len(problem.action), 2))
-                if controller
-            ],
-        ),
+        Section("The policy", _policy(learner)),
+        Section("The last search", [draw(plots.search, learner, what) for what in traced]),
     ]
+
+
+def _first(names: Sequence[str], what: str) -> str:
+    return f" These are the first {MOST_PLOTS} {what}." * (len(names) > MOST_PLOTS)
+
+
+def _beside_own(learner: Learner) -> Section:
+    first, title = learner.history[0], "Beside the first controller"
+    if not (first.own and (latest := Evidence(learner).latest)):
+        return Section(title, [])
+    return Section(
+        title,
+        [] if learner.problem.shot else [_bound(plots.beside_own, learner)],
+        f"The controller that the run began from cost {first.cost:.3g}, with any excitation that "
+        f"was added to it. The learned one cost {latest.cost:.3g} in trial {latest.number}.",
+    )
+
+
+def _policy(learner: Learner) -> list[Callable[[Any], None]]:
+    if not (learner.last_controller and learner.problem.seen):
+        return []
+    panels, caption = [], policies.PORTRAIT if policies.remembers(learner) else policies.MAP
+    for row, name in enumerate(learner.problem.action.names[:2]):
+        panels.append(_bound(plots.policy, learner, row, caption=caption))
+        panels += [_bound(plots.rollouts, learner, name)] * (not learner.problem.shot)
+    return panels
 
 
 def _figure(panel: Callable[[Any], None]) -> tuple[str, str]:
@@ -151,7 +170,7 @@ def _figure(panel: Callable[[Any], None]) -> tuple[str, str]:
         figure = Figure(figsize=(5, 3.1))
         figure.subplots_adjust(0.15, 0.15, 0.93, 0.93)
         panel(figure.subplots())
-        figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
+        figure.savefig(content := io.BytesIO(), format="svg", dpi=170, metadata={"Date": None})
     return (
         panel.__doc__ or "",
         f"data:image/svg+xml;base64,{b64encode(content.getvalue()).decode()}",

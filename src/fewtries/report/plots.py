@@ -1,107 +1,136 @@
 """Each function draws on a matplotlib axis. The first line of its docstring is its caption."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import Trial
-from fewtries.diagnosis.windows import Windows
+from fewtries.core import InputError, Trial
+from fewtries.diagnosis.evidence import AHEAD, Evidence, held_out_errors
+from fewtries.diagnosis.windows import rms
 from fewtries.learning import Learner
-from fewtries.learning.recipes import numerics
+from fewtries.report.bands import bands, shown
+from fewtries.report.drawing import GOOD, OWN, PREDICTED, REAL, label, legend, limits
+from fewtries.report.policies import policy as policy
+from fewtries.report.policies import rollouts as rollouts
 
-REAL, PREDICTED, GOOD, BAD = "#1f2937", "#2563eb", "#15803d", "#dc2626"
-SHOWN, AHEAD = 6, 10
-"""How many of the last trials are drawn, and how many steps each of their predictions runs."""
 TRACED = "cost", "learning rate", "dropout", "monitoring signal"
-
-
-def label(axis: Any, x: str, y: str) -> None:
-    """Users' names stay text: a dollar sign starts no formula."""
-    axis.set_xlabel(x[:40], parse_math=False)
-    axis.set_ylabel(y[:40], parse_math=False)
 
 
 def costs(axis: Any, learner: Learner) -> None:
     """The cost of each trial, real and as predicted before it."""
-    numbers, real, predicted = (
-        np.array([(r.number, r.cost, r.predicted_cost) for r in learner.history], float)
-        .reshape(-1, 3)
-        .T
-    )
+    table = [(r.number, r.cost, r.predicted_cost, r.careful) for r in learner.history]
+    numbers, real, predicted, careful = np.array(table, float).reshape(-1, 4).T
+    hollow = {"fillstyle": "none", "markersize": 9}
     axis.plot(numbers, real, "o-", color=REAL, label="real")
-    axis.plot(
-        numbers,
-        predicted,
-        "s--",
-        color=PREDICTED,
-        fillstyle="none",
-        markersize=9,
-        label="predicted",
-    )
+    axis.plot(numbers, predicted, "s--", color=PREDICTED, label="predicted", **hollow)
+    if careful.any():
+        axis.plot(numbers[careful > 0], real[careful > 0], "o", color=GOOD, label="careful trial")
+    if len(real) and learner.history[0].own:
+        axis.axhline(real[0], color=OWN, linestyle=":", label="the first controller")
     axis.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     label(axis, "trial", "mean cost")
     axis.legend()
 
 
+def beside_own(axis: Any, learner: Learner) -> None:
+    """The cost of each step, under the first controller and under the last learned one."""
+    history, latest = learner.history, Evidence(learner).latest
+    if not (latest and history[0].own):
+        raise InputError(
+            "beside_own needs a run that began from your own controller, and has tried a learned "
+            "one since. Give the Learner `initial` or `explore`, and run two trials."
+        )
+    for record, colour, whose in [(history[0], OWN, "first"), (latest, PREDICTED, "learned")]:
+        steps = learner.step_costs[history.index(record)]
+        words = f"{whose}: trial {record.number}, mean {record.cost:.3g}"
+        axis.plot(
+            learner.problem.dt * np.arange(1, len(steps) + 1), steps, color=colour, label=words
+        )
+    label(axis, "seconds", "cost")
+    axis.legend()
+
+
 def trials(axis: Any, learner: Learner, name: str) -> None:
-    """The last trials of one state, over the model's 95% band."""
-    (row,), dt, start = learner.problem.state.indices([name]), learner.problem.dt, 0.0
-    angle = name in learner.problem.state.angles
-    for record, trial in list(zip(learner.history, learner.trials, strict=True))[-SHOWN:]:
-        steps, _, errors, sd = _bands(learner, learner.model, id(trial))
-        values = trial.states[
-            : steps.max(initial=learner.problem.steps * (not learner.problem.shot)) + 1, row
-        ].copy()
-        if angle:
+    """The last trials of one state, over the model's 95% band, with its limits in red."""
+    space, found = learner.problem.state, bands(learner)
+    (row,) = space.indices([name])
+    for number, times in _end_to_end(axis, learner, {n: b.trial for n, b in found.items()}):
+        band = found[number]
+        values = band.trial.states[:, row].copy()
+        values[~(np.abs(values) < 1e38)] = np.nan
+        if name in space.angles:
             values[np.isfinite(values)] = np.unwrap(values[np.isfinite(values)])
         # A gap after each prediction keeps them apart.
-        times, middle, half = (
-            np.pad(x.astype(float), [(0, 1), (0, 0)], constant_values=np.nan).T.ravel()
-            for x in (steps, values[steps] + errors[:, row], 1.96 * sd[:, row])
+        at, middle, half = (
+            np.pad(x, [(0, 1), (0, 0)], constant_values=np.nan).T.ravel()
+            for x in (
+                times[band.steps],
+                values[band.steps] + band.errors[:, row],
+                1.96 * band.sd[:, row],
+            )
         )
-        axis.fill_between(
-            start + dt * times,
-            middle - half,
-            middle + half,
-            color=PREDICTED,
-            alpha=0.35,
-            edgecolor=PREDICTED,
-        )
-        axis.plot(start + dt * np.arange(len(values)), values, color=REAL, linewidth=1)
-        axis.axvline(start, color="0.8", linewidth=1)
-        axis.text(
-            start, 1.01, f" {record.number}", transform=axis.get_xaxis_transform(), color="0.4"
-        )
-        start += dt * len(values)
+        axis.fill_between(at, middle - half, middle + half, color=PREDICTED, alpha=0.35)
+        axis.plot(times, values, color=REAL, linewidth=1)
+    limits(axis, space, name)
     label(axis, "seconds, trials end to end", name)
 
 
+def actions(axis: Any, learner: Learner, name: str) -> None:
+    """The last trials of one action, with its bounds in red."""
+    space, found = learner.problem.action, shown(learner)
+    (row,) = space.indices([name], "action")
+    if learner.problem.shot:
+        axis.plot([*found], [trial.actions[0, row] for trial in found.values()], "o", color=REAL)
+        axis.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    for number, times in () if learner.problem.shot else _end_to_end(axis, learner, found):
+        held = np.append(found[number].actions[:, row], found[number].actions[-1, row])
+        held[~(np.abs(held) < 1e38)] = np.nan
+        axis.plot(times, held, color=REAL, linewidth=1, drawstyle="steps-post")
+    axis.update_datalim([(0, space.low[row]), (0, space.high[row])], updatex=False)
+    axis.autoscale_view()
+    limits(axis, space, name)
+    label(axis, "trial" if learner.problem.shot else "seconds, trials end to end", name)
+
+
+def _end_to_end(
+    axis: Any, learner: Learner, found: Mapping[int, Trial]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Marks where each trial begins, and gives its number and the times of its states."""
+    start = 0.0
+    for number, trial in found.items():
+        axis.axvline(start, color="0.8", linewidth=1)
+        axis.text(start, 1.01, f" {number}", transform=axis.get_xaxis_transform(), color="0.4")
+        yield number, start + learner.problem.dt * np.arange(len(trial.states))
+        start += learner.problem.dt * len(trial.states)
+
+
 def errors(axis: Any, learner: Learner) -> None:
-    """The model's error by how far ahead it predicts, as a share of each state's spread."""
+    """The model's open-loop error by the horizon, as a share of each reading's spread."""
     problem = learner.problem
-    bands = [_bands(learner, learner.model, id(trial))[1:3] for trial in learner.trials[-SHOWN:]]
-    longest = max(len(real) for real, _ in bands)
-    real, wrong = (
-        np.concatenate(
-            [
-                np.pad(x, [(0, longest - len(x)), (0, 0), (0, 0)], constant_values=np.nan)
-                for x in part
-            ],
-            axis=2,
-        )
-        for part in zip(*bands, strict=True)
+    names, shares = (
+        (problem.measured, _flight_errors(learner))
+        if problem.shot
+        else (problem.moved, held_out_errors(learner)[: 4 * AHEAD])
     )
-    names = problem.measured[:7]
-    for row in problem.state.indices(names):
-        squares = np.ma.masked_invalid(wrong[:, row] ** 2)
-        values = np.ma.masked_invalid(real[:, row])
-        shares = 100 * np.ma.sqrt(squares.mean(axis=1)) / (values.std() or 1)
-        axis.plot(problem.dt * np.arange(1, longest + 1), shares, marker=".")
-    for text in axis.legend(axis.lines, [f" {name[:24]}" for name in names]).get_texts():
-        text.set_parse_math(False)
-    label(axis, "seconds ahead", "RMS error (%)")
+    worst = np.sort(np.argsort(-np.nansum(shares, axis=0))[:7])
+    axis.plot(problem.dt * np.arange(1, len(shares) + 1), 100 * shares[:, worst])
+    axis.set_ylim(bottom=0)
+    if len(shares):
+        legend(axis, [names[row] for row in worst])
+    label(axis, "seconds ahead", "RMS error (%)" if problem.shot else "held-out RMS error (%)")
+
+
+def _flight_errors(learner: Learner) -> np.ndarray:
+    found, problem = bands(learner).values(), learner.problem
+    longest = max(len(band.steps) for band in found)
+    real, wrong = np.full((2, longest, len(problem.state), len(found)), np.nan)
+    for k, band in enumerate(found):
+        real[: len(band.steps), :, k] = band.trial.states[band.steps[:, 0]]
+        wrong[: len(band.steps), :, k] = band.errors[..., 0]
+    spread = np.ma.masked_invalid(real.swapaxes(0, 1).reshape(len(problem.state), -1)).std(axis=1)
+    shares = rms(wrong, axis=2) / np.where(spread.filled(0) > 0, spread.filled(0), 1)
+    return shares[:, list(problem.state.indices(problem.measured))]
 
 
 def search(axis: Any, learner: Learner, what: str = "cost") -> None:
@@ -110,51 +139,6 @@ def search(axis: Any, learner: Learner, what: str = "cost") -> None:
     trace = learner.trace[np.isfinite(learner.trace[:, column])]
     axis.plot(trace[:, 0], trace[:, column], color=PREDICTED, marker="." if len(trace) < 50 else "")
     label(axis, "step of the search", what)
-
-
-def policy(axis: Any, learner: Learner, action: int = 0) -> None:
-    """The policy over the two inputs that move it most, with the others as the last trial ended."""
-    problem, controller = learner.problem, learner.last_controller
-    assert controller
-    names, rows = problem.seen, list(problem.state.indices(problem.seen))
-    seen = np.ma.masked_invalid(np.vstack([trial.states for trial in learner.trials[-2:]])[:, rows])
-    for k in (k for k, name in enumerate(names) if name in problem.state.angles):
-        seen[:, k] %= 2 * np.pi
-    low, high = seen.min(axis=0).filled(0), seen.max(axis=0).filled(1)
-    if problem.shot:
-        low, high = np.array([[goal.low, goal.high] for goal in problem.goals.values()]).T
-    high, base = (
-        np.where(high > low, high, low + 1),
-        (low + high) / 2 if problem.shot else seen[-1].filled(0),
-    )
-
-    def surface(*varied: int, n: int) -> tuple[list[np.ndarray], np.ndarray]:
-        grids = np.meshgrid(*[np.linspace(low[k], high[k], n) for k in varied])
-        states = np.tile(base[:, None], grids[0].size)
-        states[list(varied)] = [grid.ravel() for grid in grids]
-        return list(grids), controller.first_actions(states)[action].reshape(grids[0].shape)
-
-    first, *second = sorted(
-        np.argsort([-np.ptp(surface(k, n=15)[1]) for k in range(len(names))], kind="stable")[:2]
-    )
-    grids, actions = surface(first, *second, n=48)
-    if not second:
-        axis.plot(grids[0], actions, color=PREDICTED)
-        return label(axis, names[first], problem.action.names[action])
-    extent = [low[first], high[first], low[second[0]], high[second[0]]]
-    picture = axis.imshow(
-        actions,
-        extent=extent,
-        origin="lower",
-        aspect="auto",
-        cmap="coolwarm",
-        interpolation="bilinear",
-    )
-    axis.figure.colorbar(picture, ax=axis).set_label(
-        problem.action.names[action][:40], parse_math=False
-    )
-    axis.plot(seen[:, first], seen[:, second[0]], ".", color=REAL, markersize=3)
-    label(axis, names[first], names[second[0]])
 
 
 def curves(axis: Any, result: Mapping[str, Any], what: str = "success") -> None:
@@ -167,33 +151,3 @@ def curves(axis: Any, result: Mapping[str, Any], what: str = "success") -> None:
     axis.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     label(axis, "trials learned from", what)
     axis.legend()
-
-
-@lru_cache(2 * SHOWN)
-def _bands(learner: Learner, model: Any, trial_id: int) -> tuple[np.ndarray, ...]:
-    """A trial's predictions: their steps (ahead, n); and the readings, errors and sds there."""
-    problem, trial = learner.problem, next(t for t in learner.trials if id(t) == trial_id)
-    with numerics():
-        if problem.shot:
-            return _flight_band(model, trial)
-        windows = Windows.tiling(
-            problem, trial, min(AHEAD, max(len(trial) // 2, 1)), model.memory.delay
-        )
-        mean, sd = (
-            windows.predict(model, 32)
-            if len(windows)
-            else np.zeros((2, len(windows.times) - 1, len(problem.state), 0))
-        )
-    steps = windows.times[1:]
-    return steps, trial.states[steps].swapaxes(1, 2), windows.errors(mean), sd
-
-
-def _flight_band(model: Any, trial: Trial) -> tuple[np.ndarray, ...]:
-    found = [k for k, arc in enumerate(model.arcs) if arc.trial is trial]
-    if not found:
-        return np.zeros((0, 1), int), *np.zeros((3, 0, trial.states.shape[1], 1))
-    steps, (luck, shifts) = model.arcs[found[0]].steps, model.luck(np.random.default_rng(0), 64)
-    paths = model.flight.fly(model.firsts[:, found] + shifts, luck, steps[-1])[steps]
-    real = trial.states[steps, :, None]
-    sd = np.hypot(paths.std(axis=2, keepdims=True), model.flight.sensor_sd)
-    return steps[:, None], real, paths.mean(axis=2, keepdims=True) - real, sd

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtries.core import Trial
 from fewtries.learning import Learner
-from fewtries.report.plots import BAD, GOOD, PREDICTED, label
+from fewtries.report.drawing import BAD, GOOD, PREDICTED, label
 from fewtries.scenes.stack import BLOCK, COLOURS, TOWER
 from fewtries.tasks.stack.setup import GAP
 

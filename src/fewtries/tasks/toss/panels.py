@@ -7,7 +7,7 @@ import numpy as np
 from fewtries.dynamics.arcs import arc_of
 from fewtries.learning import Learner
 from fewtries.learning.recipes import numerics
-from fewtries.report.plots import BAD, GOOD, PREDICTED, REAL, label
+from fewtries.report.drawing import BAD, GOOD, PREDICTED, REAL, label
 from fewtries.robots.throws import RADIUS
 from fewtries.scenes.toss import BIN_HEIGHT, BIN_RADIUS, BIN_WALL
 from fewtries.tasks.toss.system import misses
