@@ -8,6 +8,8 @@ from fewtries.cli.display import Display
 from fewtries.cli.options import Logs, Reading, pairs
 
 if TYPE_CHECKING:
+    from fewtries.learning import Learner
+    from fewtries.policies import Controller
     from fewtries.tasks import Job
 
 
@@ -19,9 +21,12 @@ def ask(
     format: str = "c",
     out: Path | None = None,
     safe: tuple[str, ...] = (),
+    max_risk: float | None = None,
     json: bool = False,
 ) -> None:
     """Write the controller to try next: a random one at first, and then the best that is known.
+
+    If that is too risky, it is a more careful one that teaches the model more.
 
     Args:
         run: The run's folder.
@@ -31,29 +36,37 @@ def ask(
         out: The file. By default RUN/policy.c, .onnx or .py.
         safe: The action for a state that is not finite: a number for each, NAME=VALUE, or hold.
             By default zero, and where that is out of bounds the last action.
+        max_risk: The greatest predicted chance that the trial passes a limit or hits an obstacle.
+            By default that of the run, or else 0.02.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
         from fewtries.core import lookup
-        from fewtries.diagnosis.novelty import in_words, novelty
         from fewtries.exporting import FORMATS, export
 
         suffix = lookup(FORMATS, format, "format")[1]
-        with _opened(run, task, seed) as job:
+        with _opened(run, task, seed, max_risk) as job:
             learner, out = job.learner(), out or run.expanduser() / f"policy{suffix}"
-            export(learner.ask(), out, format, _action(safe))
-            result = {"policy": str(out), "exploring": not learner.informed}
-            words = f"{out} explores."
-            if learner.informed:
-                forecast, distances = learner.forecast, novelty(learner)
-                result |= {
-                    "predicted_cost": forecast.cost,
-                    "risk": forecast.risk,
-                    "novelty": distances,
-                }
-                words = f"{out} has a predicted cost of {forecast.cost:.3g}. {in_words(distances)}"
-                words += f" Its risk of a violation is {forecast.risk:.1%}." * (forecast.risk > 0)
-        display.result(result, words)
+            export(controller := learner.ask(), out, format, _action(safe))
+            facts, words = _expected(learner, controller) if learner.informed else ({}, "explores.")
+        result = {"policy": str(out), "exploring": not learner.informed, **facts}
+        display.result(result, f"{out} {words}")
+
+
+def _expected(learner: "Learner", offered: "Controller") -> tuple[dict[str, Any], str]:
+    """What the model expects of the controller on offer, as data and as the rest of a sentence."""
+    from fewtries.diagnosis.novelty import in_words, novelty
+    from fewtries.diagnosis.verdict import caution
+
+    best, forecast, warning = learner.forecast, learner.next_forecast, caution(learner)
+    facts: dict[str, Any] = {"careful": forecast != best, "best": asdict(best)}
+    if not forecast:
+        return facts, f"explores. {warning}"
+    distances = novelty(learner, offered)
+    facts |= {"predicted_cost": forecast.cost, "risk": forecast.risk, "novelty": distances}
+    words = f"has a predicted cost of {forecast.cost:.3g}. {in_words(distances)}"
+    risk = warning or f"Its risk of a violation is {forecast.risk:.1%}." * (forecast.risk > 0)
+    return facts, f"{words} {risk}".rstrip()
 
 
 def export(
@@ -110,7 +123,8 @@ def tell(
 
     Args:
         run: The run's folder.
-        logs: CSV, TSV, npz or MATLAB files, or bags.
+        logs: CSV and other text tables, spreadsheets, npz, MATLAB, Parquet or ULog files, LeRobot
+            data sets, or ROS and MCAP bags.
         task: A TOML file or a built-in name, to begin a new run.
         seed: Of a new run. By default 0.
         failed: The trials ended early because something went wrong.
@@ -142,7 +156,7 @@ def _action(texts: tuple[str, ...]) -> Any:
     return texts[0] if len(texts) == 1 else texts or None
 
 
-def _opened(run: Path, task: str | None, seed: int | None) -> "Job":
+def _opened(run: Path, task: str | None, seed: int | None, max_risk: float | None = None) -> "Job":
     from fewtries import InputError, tasks
     from fewtries.learning.manifest import read_manifest
 
@@ -151,7 +165,8 @@ def _opened(run: Path, task: str | None, seed: int | None) -> "Job":
             raise InputError(
                 f"The run in {run} has the seed {job.seed}. Leave --seed out, or begin a new run."
             )
+        job.max_risk = max_risk
         return job
     if not task:
         raise InputError(f"There is no run in {run}. Begin one with --task FILE.")
-    return tasks.Job(tasks.load(task), seed or 0, run)
+    return tasks.Job(tasks.load(task), seed or 0, run, max_risk=max_risk)

@@ -16,6 +16,7 @@ def learn(
     recipe: str = "default",
     source: Path | None = None,
     logs: tuple[Path, ...] = (),
+    max_risk: float | None = None,
     json: bool = False,
     reading: Logs = Reading(),  # noqa: B008
 ) -> None:
@@ -29,6 +30,8 @@ def learn(
         recipe: default, mc-pilco or pilco.
         source: A run to take trials and a policy from. Its trials count towards --trials.
         logs: Recordings to learn from. They count too, and without --trials no trial is run.
+        max_risk: The greatest predicted chance that a trial passes a limit or hits an obstacle.
+            By default that of the run, or else 0.02.
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
@@ -41,7 +44,7 @@ def learn(
             raise InputError(f"{task} has several stages, so it takes no --source or --logs.")
         wanted = (0 if logs else loaded.trials) if trials is None else count(trials, "--trials")
         recorded = [trial for log in logs for trial in reading.trials(loaded, log)]
-        job = tasks.Job(loaded, seed, out, recipe)
+        job = tasks.Job(loaded, seed, out, recipe, max_risk)
         with job.checked(wanted):
             if source:
                 job.learner().take_over(source)
@@ -60,10 +63,15 @@ def learn(
                 "delay": learner.delay,
                 "positions": learner.positions,
                 "predicted_cost": learner.forecast.cost,
+                "risk": learner.forecast.risk,
+                "summary": learner.summary,
             }
             words = (
-                f"The final policy is in {out}. Its predicted cost is {learner.forecast.cost:.3g}."
+                f"{learner.summary}\nThe final policy is in {out}. Its predicted cost is "
+                f"{learner.forecast.cost:.3g}."
             )
+            if learner.forecast.risk > learner.max_risk:
+                words += f" Its risk, {learner.forecast.risk:.1%}, is above max_risk."
             if logs:
                 found["novelty"] = novelty(learner)
                 words += f"\n{in_words(found['novelty'])}"
