@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.sensitivities import inputs_of
@@ -62,7 +63,7 @@ class Validation:
             )
             path.append(state := np.minimum(np.maximum(state, -1e4), 1e4))
         fitted, nudged = np.split(np.array(path)[:, : len(data.readings)], 2, axis=2)
-        readings = np.where(estimator.wild, np.nan, data.readings)
+        readings = np.where(estimator.noise.wild, np.nan, data.readings)
         errors = np.nan_to_num(fitted + 0.7 * (nudged - fitted) / NUDGE, nan=1e4) - readings[
             :, times[1:]
         ].swapaxes(0, 1)
@@ -103,6 +104,11 @@ class Validation:
         return float(np.diff(self.octaves.mean(axis=1)[-2:]).sum())
 
     @property
+    def unstable(self) -> bool:
+        """Whether errors grow faster than the square of the horizon somewhere, or fast to the end."""
+        return bool(np.diff(self.octaves.mean(axis=1)).max(initial=0) > 3 or self.growth > 0.7)
+
+    @property
     def content(self) -> bool:
         """Whether the errors are about as small as the sensors let one see."""
         floors = 2 * np.log(1.3 * self.sensor_sd[:, 0] / self.spread[:, 0] + 3e-3)
@@ -119,7 +125,7 @@ class Validation:
         longest horizon it goes on growing, as fast as a random walk at most."""
         beyond = np.maximum(np.log2(np.arange(1, steps + 1)) - len(self.octaves), 0)
         return (
-            _by_step(self._sds, steps) * 2 ** (beyond * np.clip(self.growth / 1.4, 0, 0.5))[:, None]
+            _by_step(self._sds, steps) * 2 ** (beyond * np.clip(self.growth, 0, 0.5))[:, None]
         )
 
     @cached_property
@@ -129,8 +135,10 @@ class Validation:
             [np.quantile(np.append(row[np.isfinite(row)], 0), 0.95) for row in b.swapaxes(0, 1)]
             for b in bins
         ]
+        # Few stretches of a long horizon are independent, and a small sample understates a spread.
+        independent = (np.ptp(self.times) + 1) / 2 ** np.arange(1, len(found) + 1)
         return np.clip(
-            np.array(found) / 1.96,
+            np.array(found) * np.sqrt(stdtrit(np.maximum(independent, 3), 0.975)[:, None] / 1.96**3),
             self.sensor_sd[:, 0] / 2,
             np.maximum(self.spread, self.sensor_sd)[:, 0],
         )

@@ -59,7 +59,8 @@ class StateSpace:
         self, readings: np.ndarray, given: np.ndarray, action: np.ndarray | None = None
     ) -> np.ndarray:
         """Hidden speeds are zero, and other hidden states are as near to rest as they can be.
-        Without a first `action`, it is the one that best keeps them so."""
+        Without a first `action`, a plant that was running before its trials has had the one that
+        best keeps them so."""
         actuator, plant, n = (
             self.parts.actuator,
             self.parts.plant.without_stops(),
@@ -81,9 +82,9 @@ class StateSpace:
         point[self.hidden] = np.clip(
             point[self.hidden], seen.min(axis=1)[:, None], seen.max(axis=1)[:, None]
         )
-        return np.vstack(
-            [point[:n], actuator.start(actuator.before(point[rows] if action is None else action))]
-        )
+        resting = np.where(actuator.priming > 0.25, point[rows], zero)
+        before = resting if action is None else actuator.before(action)
+        return np.vstack([point[:n], actuator.start(before)])
 
     @property
     def last_action(self) -> np.ndarray:
@@ -108,9 +109,9 @@ class StateSpace:
         return loads * self.changes[self.loaded]
 
     def smoothed(self, steps: float) -> Self:
-        """For planning: with no dead band, which a controller undoes, and no stops; and with dry
+        """For planning: with no dead band, which a controller undoes, and with dry
         friction that takes so many times as long to turn over."""
-        actuator, plant = self.parts.actuator, self.parts.plant.without_stops()
+        actuator, plant = self.parts.actuator, self.parts.plant
         actuator = replace(actuator, values=actuator.values.copy())
         actuator.dead_band[:] = 0
         mechanics = plant.mechanics and replace(
