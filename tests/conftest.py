@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,18 @@ def data():
     if not (folder := Path(__file__).parents[2] / "shared/data").is_dir():
         pytest.skip("the real recordings are absent")
     return folder
+
+
+@pytest.fixture
+def risky(monkeypatch):
+    """Each search's policy has a risk of 30%. Where that is too much, it offers to explore."""
+    from fewtries.learning.kinds import Stepwise
+    from fewtries.policies import Explorer
+    from fewtries.search import Forecast
+
+    def search(self, model, experience, rng, plain=Stepwise.search):
+        careful = Explorer.random(self.problem, rng).policy, Forecast(0.8, 0.1, 0.0)
+        found = replace(plain(self, model, experience, rng), forecast=Forecast(0.2, 0.1, 0.3))
+        return replace(found, careful=careful if experience.max_risk < 0.3 else None)
+
+    monkeypatch.setattr(Stepwise, "search", search)

@@ -90,11 +90,14 @@ def test_settings_are_crossed_and_a_failing_or_dying_run_stops_no_other(tmp_path
             os._exit(1)
         return task.make_system(problem)
 
-    faulty, vary = replace(task, make_system=system, seeded=True), {"policy": ["linear", "mlp"]}
+    faulty, vary = (
+        replace(task, make_system=system, seeded=True),
+        {"kernel": ["se", "se+polynomial"]},
+    )
     result = ft.tasks.sweep(faulty, range(3), trials=1, tests=1, jobs=1, vary=vary)
     assert [(s["setting"], s["seeds"]) for s in result["settings"]] == [
-        ("policy=linear", [0, 2]),
-        ("policy=mlp", [0, 2]),
+        ("kernel=se", [0, 2]),
+        ("kernel=se+polynomial", [0, 2]),
     ]
     assert [failure["error"] for failure in result["failed"]] == [
         "OSError: the heater is unplugged"
@@ -154,7 +157,7 @@ def test_a_worker_compiles_once_for_all_its_seeds():
     task = ft.tasks.load(HEATER)
 
     def compiled_once(problem, states):
-        return sys.modules["fewtries.search.descent"].descend._cache_size() == 1
+        return sys.modules["fewtries.planning.setting"]._with_gradient._cache_size() == 1
 
     problem = replace(task.problem, cost=lambda state, action: state[0] ** 2)
     result = ft.tasks.sweep(

@@ -14,6 +14,7 @@ from fewtries.diagnosis.evidence import AHEAD, replayed
 from fewtries.identification import Fit
 from fewtries.identification.survey import present, ridge
 from fewtries.learning import Learner
+from fewtries.learning.kinds import Stepwise
 
 RECENT, REPLAYED, POINTS = 8, 60, 2000
 """How many of the last trials are suspected, and how many steps are replayed and regressed on."""
@@ -95,9 +96,9 @@ def _by_fit(learner: Learner, sound: list[int]) -> tuple[list[int], Mistake] | N
     if not max(gains, default=0) > np.log(SUSPICIOUS):
         return None
     places, mistake = options[int(np.argmax(gains))]
-    knowledge = learner.recipe.knowledge(problem)
-    before = fit if fit.members[0].validation else Fit.of(problem, trials, knowledge)
-    after = Fit.of(problem, mistake.mended(trials, places), knowledge)
+    default = Stepwise(problem, learner.recipe)  # A baseline's model has no held-out errors.
+    before = fit if fit.members[0].validation else default.fit(trials)
+    after = default.fit(mistake.mended(trials, places))
     gain = _score(before) - _score(after)
     # A model takes a garbled last trial for a changed system, and then predicts it well.
     explained = before.changed and not after.changed and gain > -np.log(CONVINCING)

@@ -6,7 +6,6 @@ from fewtries.core import Encoder
 from fewtries.dynamics import Shots
 from fewtries.gp.posterior import spread
 from fewtries.identification import Fit
-from fewtries.identification.survey import angles_of
 from fewtries.learning import Learner, outlook
 from fewtries.learning.recipes import numerics
 from fewtries.policies import Controller
@@ -39,7 +38,7 @@ def _of_steps(fit: Fit, controller: Controller, rng: np.random.Generator) -> lis
     states, actions = (np.hstack(list(t)) for t in outlook.closed_loop(controller, fit, rng))
     planned = states[list(problem.state.indices([*problem.moved, *problem.disturbances]))]
     known = np.vstack([model.units.physical(data.path), model.given.physical(data.disturbances)])
-    encoder = Encoder.fit(known, angles_of(data))
+    encoder = Encoder.fit(known, tuple(np.flatnonzero(data.angles).tolist()))
     return [np.vstack([encoder(known), data.actions]), np.vstack([encoder(planned), actions])]
 
 
