@@ -87,7 +87,7 @@ class OneStep:
         )
         states = places @ self._all.physical(state[:n])
         features, means = dynamics.inputs(states, queue[-len(inputs) :])
-        functions = self.functions or [posterior.mean.T for posterior in self._posteriors]
+        functions = self.functions or [p.mean.T + 0 * state[:1] for p in self._posteriors]
         outputs = xp.stack(
             [
                 p.along(features, weights)[0]
