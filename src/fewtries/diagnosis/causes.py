@@ -110,9 +110,11 @@ def _too_weak(evidence: Evidence) -> Finding | None:
     learner, problem, held_out = evidence.learner, evidence.problem, evidence.held_out
     fit, controller = learner.model, learner.last_controller
     plannable = evidence.cost_known and not learner.recipe.published
-    if not (plannable and controller and evidence.latest and held_out and held_out.accurate):
+    if not (plannable and controller and held_out and held_out.accurate):
         return None
-    if any(evidence.arrivals[fit.changed :]) or evidence.passed:
+    # A careful trial has not tried what the bounds allow.
+    tried = evidence.latest and not evidence.latest.careful
+    if not tried or any(evidence.arrivals[fit.changed :]) or evidence.passed:
         return None
     setting = Setting(problem, fit, evidence.kind.cost, evidence.scale, np.random.default_rng(0))
     if (needed := needed_range(setting, controller.policy)) is None:

@@ -149,13 +149,13 @@ class Evidence:
         if np.isfinite(costs).any():
             predicted, real = self.learner.forecast.cost, float(np.nanmean(costs))
             scatter = 2 * float(np.nanstd(costs) / np.sqrt(len(costs)))
-            agrees = self.alike(predicted, real, scatter)
+            agrees = self._alike(predicted, real, scatter)
             return Comparison(predicted, real, "the tested policy", agrees)
         if not (record := self.latest) or np.isnan(record.cost):
             return None
         predicted = record.predicted_cost or 0
         # Where the start or the goal varies, so does the cost of a success.
-        agrees = self.alike(predicted, record.cost, NEAR * self.scale * self.reached)
+        agrees = self._alike(predicted, record.cost, NEAR * self.scale * self.reached)
         return Comparison(
             predicted, record.cost, f"trial {record.number}", agrees and not record.mismatch
         )
@@ -186,7 +186,7 @@ class Evidence:
         ending = costs[np.isfinite(costs)][-len(costs) // 5 :]
         return bool(len(ending) and ending.mean() - self._least < NEAR * self.scale)
 
-    def alike(self, one: float, other: float, slack: float = 0) -> bool:
+    def _alike(self, one: float, other: float, slack: float) -> bool:
         return abs(one - other) <= NEAR * self.scale + slack
 
     @cached_property

@@ -9,6 +9,9 @@ from fewtries.learning import Learner
 ENOUGH = 5
 """Fewer tests than this prove little."""
 
+STEADY = 0.03
+"""A forecast that has moved by more than this share of the costs' scale is a new one."""
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -102,9 +105,8 @@ def _doubt(evidence: Evidence, found: Finding | None) -> str:
         return "fits what was tried, but has not been put to the test on a way to the target"
     if learner.searched and not evidence.tests:
         forecast = learner.forecast
-        if forecast.risk > learner.max_risk or not evidence.alike(
-            forecast.cost, comparison.predicted
-        ):
+        moved = abs(forecast.cost - comparison.predicted) > STEADY * evidence.scale
+        if moved or forecast.risk > learner.max_risk:
             return "has a new forecast, which has not been put to the test yet"
     return ""
 
