@@ -39,7 +39,7 @@ def _explained(estimator: Estimator, later: np.ndarray) -> float:
     others would explain beyond chance: Chow's test, to first order."""
     gain = 0.0
     for steps in (later, ~later):
-        rows = estimator.slopes[..., steps].reshape(len(estimator.slopes), -1)
+        rows = estimator.slopes[..., steps].reshape(-1, estimator.white[:, steps].size)
         pull, gram = rows @ estimator.white[:, steps].ravel(), rows @ rows.T
         ridge = np.diag(1 / estimator.weight + 1e-9 * gram.diagonal())
         gain += pull @ np.linalg.solve(gram + ridge, pull)
