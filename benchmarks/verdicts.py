@@ -78,7 +78,12 @@ def main(names: tuple[str, ...] = tuple(CASES), seeds: tuple[int, int] = (800, 8
     counts = Counter()
     for name in names:
         for seed in range(seeds[0], seeds[1] + 1):
-            *_, last = judgements = judged(CASES[name], seed)
+            try:
+                *_, last = judgements = judged(CASES[name], seed)
+            except ValueError as error:
+                print(name, seed, "RAISED", repr(error), flush=True)
+                counts["runs that raised an error"] += 1
+                continue
             faults = [
                 key for key in ("misled", "harmful") if any(getattr(j, key) for j in judgements)
             ]
