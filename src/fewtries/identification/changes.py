@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewtries.identification.prior import FINE
+from fewtries.identification.candidate import Candidate
 from fewtries.identification.estimator import Estimator
+from fewtries.identification.prior import FINE
 from fewtries.identification.schedule import settle
-from fewtries.identification.structure import Candidate
 from fewtries.identification.validation import Validation
 
 DISCOUNT = 1e4

@@ -10,12 +10,11 @@ import numpy as np
 from fewtries.core import Problem, Trial
 from fewtries.identification import summary, survey
 from fewtries.identification.autoregression import Autoregression
-from fewtries.identification.changes import last_change
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.recording import Recording
 from fewtries.identification.selection import inverse
-from fewtries.identification.structure import Candidate, candidates
+from fewtries.identification.structure import Structures
 from fewtries.identification.survey import Joint
 from fewtries.identification.validation import Validation
 from fewtries.models.interface import Model, Units
@@ -57,10 +56,7 @@ class Fit:
             j._replace(rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0])
             for j in pairs
         ]
-        field = candidates(whole, pairs, knowledge)
-        best, changed = _best(field), 0
-        if change := last_change(best):
-            changed, field = change[0], [best := change[1]]
+        best, field, changed = Structures(whole, knowledge).candidates(pairs)
         field.sort(key=lambda c: c.far_score)
         rivals = [c for c in field[:MEMBERS] if c.far_score < field[0].far_score + 2]
         members = [
@@ -100,13 +96,6 @@ class Fit:
                 f"The system changed before trial {numbers[self.changed]}, and the model follows it."
             )
         return [*words, *summary.of_readings(self.recording, self.suspect, numbers)]
-
-
-def _best(field: Sequence[Candidate]) -> Candidate:
-    """For control: one whose filter follows the readings, and that the evidence does not speak against."""
-    tracking = [c for c in field if not c.origin]
-    likeliest = max(c.estimator.evidence for c in tracking)
-    return min(tracking, key=lambda c: c.score + min((likeliest - c.estimator.evidence) / 12, 3.5))
 
 
 def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:

@@ -150,7 +150,7 @@ def _within_reason(
     )
     low, high = data.path.min(axis=1, keepdims=True), data.path.max(axis=1, keepdims=True)
     surprise = np.maximum((mean - centre) ** 2 / (variance + spread) / 16, 1)
-    share = 1 / (1 + (np.maximum.accumulate(variance / spread) / surprise**4) ** 2)
+    share = 1 / (1 + np.maximum.accumulate(variance / spread / surprise**4) ** 2)
     # The range of an angle that goes round tells nothing, and nor does one that the start lies outside.
     now, turning = past.path[:, starts], data.angles[:, None] & (high - low > np.pi)
     share = np.where(turning | (now < 2 * low - high) | (now > 2 * high - low), 1, share)

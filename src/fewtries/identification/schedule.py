@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.growth import features_of
-from fewtries.identification.prior import NONLINEAR
+from fewtries.identification.prior import FINE, NONLINEAR
 from fewtries.identification.sensitivities import inputs_of
 from fewtries.identification.survey import ridge, rms
 from fewtries.identification.terms import reach_of
@@ -25,6 +25,26 @@ def settle(estimator: Estimator, stage: int, most: int) -> Estimator:
             break
         estimator.iterate()
     return estimator
+
+
+def with_lag(estimator: Estimator, stage: int = FINE) -> Estimator:
+    """To first order a lag is a delay, so one that has dropped out never returns by itself."""
+    actuator = estimator.parts.actuator
+    if actuator.lag.any() or actuator.delay[0] < 0.3:
+        return estimator
+    lagging, values, share = (
+        estimator.copy(),
+        estimator.parts.values.copy(),
+        min(0.6 * actuator.delay[0], 2),
+    )
+    values[0], values[2 : 2 + len(actuator.lag)] = actuator.delay - share, share
+    lagging.parts, lagging.active = (
+        estimator.parts.replaced(values),
+        estimator.active | (values[:, 0] != 0),
+    )
+    for _ in range(2):
+        lagging.iterate()
+    return settle(lagging, stage, 4) if lagging.evidence > estimator.evidence else estimator
 
 
 def many_step(

@@ -1,17 +1,21 @@
 """Which parameters of a linear-Gaussian problem the evidence asks for."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 
 def inverse(precision: np.ndarray) -> np.ndarray:
     """Of a positive definite matrix, however badly it is scaled."""
-    scale = precision.diagonal() ** -0.5
+    scale = np.maximum(precision.diagonal(), 1e-300) ** -0.5
     unit = np.eye(len(scale))
-    factor = cho_factor(
-        precision * scale * scale[:, None] + 1e-13 * len(scale) * unit, check_finite=False
-    )
-    return cho_solve(factor, unit, check_finite=False) * scale * scale[:, None]
+    for jitter in np.logspace(-13, 0, 7) * len(scale):  # The least that rounding errors need.
+        with suppress(np.linalg.LinAlgError):
+            raised = precision * scale * scale[:, None] + jitter * unit
+            factor = cho_factor(raised, check_finite=False)
+            return cho_solve(factor, unit, check_finite=False) * scale * scale[:, None]
+    return np.diag(scale**2)
 
 
 def select(
@@ -27,7 +31,7 @@ def select(
     in which the prior is standard normal. Each one must raise the log evidence by its penalty, and
     one without a penalty always stays. A step adds one, removes one, or swaps two.
     """
-    size, chosen, units = len(target), chosen.copy(), precision.diagonal() ** -0.5
+    size, units = len(target), precision.diagonal() ** -0.5
     # With a unit diagonal, and a little more, rounding cannot make a pivot vanish.
     table = np.block(
         [
@@ -47,6 +51,13 @@ def select(
     table[np.ix_(inside, outside)], table[np.ix_(outside, inside)] = solved, solved.T
     table[np.ix_(inside, inside)] = -covariance
 
+    # Those that always stay need no more thought.
+    result, open_ = chosen.copy(), np.flatnonzero((penalties > 0) | positive | ~chosen)
+    table = table[np.ix_(*[np.append(open_, size)] * 2)]
+    chosen, penalties, positive, units, least = (
+        row[open_] for row in (chosen, penalties, positive, units, least)
+    )
+
     def worth(pivots: np.ndarray, pulls: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """What the log evidence gains by having each one."""
         pivots = np.where(inside, np.clip(-pivots, 1, 1 / least), np.maximum(pivots, least))
@@ -57,7 +68,7 @@ def select(
         )
         return np.where(positive & (pulls < 0), -1e9, np.where(penalties > 0, gains, np.inf))
 
-    for _ in range(size):
+    for _ in range(min(len(open_), 80)):
         pivots, pulls = table.diagonal()[:-1], table[-1, :-1]
         gains = worth(pivots, pulls, chosen) * np.where(chosen, -1, 1)
         flips = [int(gains.argmax())]
@@ -80,4 +91,5 @@ def select(
             table[k, k], chosen[k] = -1 / pivot, not chosen[k]
         if np.abs(table[:-1, :-1]).max() > 1e13:
             break
-    return chosen
+    result[open_] = chosen
+    return result

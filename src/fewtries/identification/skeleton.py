@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from fewtries.core import Encoder
+from fewtries.identification import survey
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.knowledge import Knowledge
-from fewtries.identification.linkage import mechanics_of
+from fewtries.identification.linkage import MOST_LINKS, mechanics_of
 from fewtries.identification.noise import Noise
 from fewtries.identification.prior import FINE, FIRST, NONLINEAR, Prior
 from fewtries.identification.recording import Recording
@@ -113,3 +114,45 @@ def _of_actuator(data: Recording, actuator: Actuator) -> Prior:
         Prior(0, np.full(m, 0.1), 5, FINE),  # dead bands
         Prior(0, np.full(ECHOES * m, 0.5), 5, NONLINEAR),
     )
+
+
+def first_actuator(data: Recording) -> Actuator:
+    """A first guess. It has a little of both a delay and a lag, so that either may grow."""
+    problem, delay = data.problem, survey.find_delay(data)
+    zero = problem.action.normalise(np.zeros((len(problem.action), 1)))
+    actuator = Actuator.ideal(np.clip(zero, -1, 1))
+    actuator.delay[:] = delay if problem.delay is not None else max(delay - 0.2, 0.1)
+    actuator.priming[:], actuator.lag[:] = np.abs(zero).max() > 1, 0.3
+    return actuator
+
+
+def choices_of_joints(
+    data: Recording, pairs: Sequence[Joint], actuator: Actuator
+) -> list[tuple[list[Joint], bool]]:
+    """The choices of joints that are worth a fit, the likeliest first, and whether a Lagrangian
+    links them. The last has no joints."""
+    problem, paired = data.problem, [row for j in pairs for row in (j.position, j.speed)]
+    if problem.positions is not None:
+        unseen = [[problem.moved.index(name) for name in problem.positions]]
+    else:
+        gains = survey.coasting(data, data.driven(actuator)[1][: len(actuator.zero)])
+        rows = [row for row in range(len(gains)) if row not in paired]
+        unseen = [[]] * bool(pairs) + [
+            [row for row in rows if gains[row] > least] for least in (4, 1.3)
+        ]
+        if len(rows) <= MOST_LINKS:  # A few steps may not show what a fit does.
+            unseen += [rows, *[[row] for row in rows]]
+    choices = [
+        [*pairs, *[Joint(row, None) for row in rows]] for rows in dict.fromkeys(map(tuple, unseen))
+    ]
+    found = [
+        (joints, True)
+        for joints in choices
+        if len(joints) <= MOST_LINKS
+        and (len(joints) > 1 or any(data.angles[j.position] for j in joints))
+    ]
+    return [
+        *found,
+        *[(joints, False) for joints in choices if joints],
+        *([] if problem.positions else [([], False)]),
+    ]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from fewtries.identification.estimator import Estimator
-from fewtries.identification.sensitivities import inputs_of
+from fewtries.identification.selection import inverse
 
 FOLDS, WINDOWS, NUDGE = 8, 32, 1e-4
 
@@ -39,7 +39,7 @@ class Validation:
                 rows @ rows.T
             )
             pull = estimator.weight * rows @ estimator.white[:, folds == fold].ravel()
-            values[places, fold] -= NUDGE * estimator.prior.sd[places] * np.linalg.solve(rest, pull)
+            values[places, fold] -= NUDGE * estimator.prior.sd[places] * (inverse(rest) @ pull)
         usable = among & ~data.last
         settled = np.flatnonzero(usable & (data.ages >= min(20, data.ages[usable].max() // 4)))
         starts = settled[np.linspace(0, len(settled) - 1, WINDOWS).astype(int)]

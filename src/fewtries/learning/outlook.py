@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial, count, numbers, wrap
-from fewtries.costs import locate
 from fewtries.dynamics import Shots
 from fewtries.identification import Fit, Recording, forecast
 from fewtries.learning.recipes import numerics

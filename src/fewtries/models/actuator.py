@@ -11,7 +11,6 @@ from fewtries.banded import Recursion
 from fewtries.core import Array, namespace
 from fewtries.core.problem import MAX_DELAY
 
-
 ECHOES = 6
 TAPS = MAX_DELAY + ECHOES + 3
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fewtries.core import wrap
-from fewtries.planning import library, paths as planner
+from fewtries.planning import library
+from fewtries.planning import paths as planner
 from fewtries.planning.collocation import Collocation
 from fewtries.planning.evaluator import Outcome, Particles, Starts
 from fewtries.planning.targets import Targets

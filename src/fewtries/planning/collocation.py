@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 
 from fewtries import banded
-from fewtries.banded import product
 from fewtries.models.plant import jacobian
 from fewtries.models.state_space import StateSpace
 from fewtries.planning.setting import Setting

@@ -3,8 +3,8 @@
 This is the idea of LQR-trees (Tedrake and others, 2010).
 """
 
-from dataclasses import replace
-from math import ceil
+import os
+import time
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from fewtries.planning.evaluator import Outcome, Particles, Starts
 from fewtries.planning.feedback import Design, Tuning
 from fewtries.planning.targets import Targets
 from fewtries.policies.tracker import Tracker
-import os, time
 
 
 def say(*a):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fewtries.core import InputError, Trial
-from fewtries.planning import failures, guesses, library, paths as planner
+from fewtries.planning import failures, guesses, library
+from fewtries.planning import paths as planner
 from fewtries.planning.careful import careful
 from fewtries.planning.collocation import Collocation
 from fewtries.planning.evaluator import ARRIVED, Outcome, Particles, Starts
@@ -111,8 +112,13 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     setting.note(outcome.forecast.cost)
     say("final", outcome.forecast, outcome.arrived.mean(), outcome.chatter.mean())
     # A policy that hardly leaves its start would teach nothing.
-    risky, idle = outcome.forecast.risk > setting.max_risk, outcome.excess.mean() > IDLE and not proven
-    instead = careful(solver, start, targets, policy, proven and proven.policy) if risky or idle else None
+    risky, idle = (
+        outcome.forecast.risk > setting.max_risk,
+        outcome.excess.mean() > IDLE and not proven,
+    )
+    instead = (
+        careful(solver, start, targets, policy, proven and proven.policy) if risky or idle else None
+    )
     arrives = bool(np.median(outcome.ending) < ARRIVED)
     return Found(policy, outcome.forecast, words, instead, setting.trace, arrives)
 

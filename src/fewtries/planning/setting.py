@@ -4,7 +4,6 @@ A column of `values` holds the readings that actions move, and then the context:
 disturbances and the goals.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import nan

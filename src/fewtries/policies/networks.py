@@ -162,7 +162,8 @@ class MLP:
         return jax.vjp(lambda network: network._law(features, dropout)[0], self)[1](by_output)[0]
 
     def _law(self, features: Array, dropout: Dropout | None) -> tuple[Array, Array]:
-        active = namespace(features).tanh(self.hidden @ powers(features, 1))
+        summed = self.hidden @ powers(features, 1)
+        active = namespace(summed).tanh(summed)
         weights = self.weights / len(self.hidden) ** 0.5
         paths = weights[:, None] * self.hidden[:, 1:].T
         return weights @ _thinned(active, dropout), paths @ _thinned(1 - active**2, dropout)

@@ -12,7 +12,6 @@ import numpy as np
 
 from fewtries.core import Array, namespace
 
-
 Clock = tuple[Array, Array, Array, Array]
 """The step, the knot, the phase and the trouble."""
 

@@ -1,0 +1,62 @@
+"""A fitted model, with its held-out errors."""
+
+import logging
+from dataclasses import dataclass
+from typing import Self
+
+from fewtries.identification.estimator import Estimator
+from fewtries.identification.validation import Validation
+
+logger = logging.getLogger("fewtries")
+
+EXPLAINED = 0.05
+"""A model explains a system if its process noise is under this share of each state's change."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    estimator: Estimator
+    validation: Validation
+    handicap: float  # by which it must beat the plainest
+    origin: "Candidate | None"  # for one that was fitted on many-step errors: where it began
+
+    @classmethod
+    def of(
+        cls, estimator: Estimator, parent: "Candidate | None" = None, free_running: bool = False
+    ) -> Self:
+        plain = 0.0 if estimator.parts.plant.mechanics else 0.2
+        origin = (parent.origin or parent) if parent and free_running else None
+        validation = Validation.of(estimator, longest=max(256, len(estimator.data) // 8))
+        made = cls(estimator, validation, parent.handicap + 0.07 if parent else plain, origin)
+        logger.debug("A candidate: %s", made)
+        return made
+
+    def __str__(self) -> str:
+        estimator, plant = self.estimator, self.estimator.parts.plant
+        return (
+            f"{plant.size} states, {len(plant.joints)} joints, {estimator.active.sum()} parameters"
+            f"{', run free' * bool(self.origin)}; evidence {estimator.evidence:.0f}, "
+            f"{estimator.unexplained:.0%} unexplained, score {self.score:.2f}"
+        )
+
+    @property
+    def mechanical(self) -> bool:
+        return bool(self.estimator.parts.plant.mechanics)
+
+    @property
+    def evidence(self) -> float:
+        """For each reading."""
+        return self.estimator.evidence / self.estimator.data.readings.size
+
+    @property
+    def score(self) -> float:
+        return self.validation.score + self.handicap
+
+    @property
+    def far_score(self) -> float:
+        return float(self.validation.octaves[-2:].mean()) + self.handicap
+
+    @property
+    def content(self) -> bool:
+        """Whether nothing is left to explain."""
+        return self.validation.content
