@@ -186,6 +186,14 @@ class Recording:
         """What `table` held so many steps before, or else at the segment's start."""
         return table[..., np.arange(len(self)) - np.minimum(steps, self.ages)]
 
+    def lively(self) -> Self:
+        """Without most of each long standstill, if those are most of it. They would make all motion
+        look like noise."""
+        table = np.vstack([self.path, self.inputs])
+        moved = np.abs(table - self.earlier(table, 8)) > 0.003 * np.ptp(table, axis=1, keepdims=True)
+        near = np.convolve(moved.any(axis=0), np.ones(17), "full")[8:-8] > 0
+        return self.only(near) if 50 < near.sum() < len(self) / 2 else self
+
     def sample(self, steps: int, windows: int = 8) -> Self:
         """About so many steps, in whole windows: the liveliest ones, and others spread evenly."""
         if len(self) <= 1.15 * steps:

@@ -20,7 +20,7 @@ from fewtries.identification.schedule import many_step, settle, tracking, with_l
 from fewtries.identification.skeleton import choices_of_joints, first_actuator, skeleton
 from fewtries.identification.survey import Joint
 
-MOST_HIDDEN = 4
+MOST_HIDDEN, FOLLOWED = 4, 4
 
 Line = list[Candidate]
 """A model, and then the same with nonlinear terms if the evidence asks for any."""
@@ -32,7 +32,7 @@ class Structures:
 
     def __init__(self, whole: Recording, knowledge: Knowledge) -> None:
         steps = max(1000, 50 * len(whole) ** 0.4) * np.clip(6 / len(whole.path), 0.3, 1)
-        self.whole, self.data, self.knowledge = whole, whole.sample(int(steps)), knowledge
+        self.whole, self.data, self.knowledge = whole, whole.lively().sample(int(steps)), knowledge
         self.spent = 0.0  # as a share of the budget
 
     def candidates(self, pairs: Sequence[Joint]) -> tuple[Candidate, list[Candidate], int]:
@@ -133,16 +133,19 @@ class Structures:
         return [free, Candidate.of(smooth, free, free_running=True)]
 
     def _finished(self, field: list[Candidate], bases: list[Candidate]) -> list[Candidate]:
-        """Errors that still grow at the longest horizon call for longer stretches. And a model that
-        ran free best gets the noise with which it can follow readings."""
+        """Errors that still grow at the longest horizon call for longer stretches. And the best of the
+        models that ran free get the noise with which they can follow readings."""
         whole, far = self.whole, min(field, key=lambda c: c.far_score)
         if len(whole) > 2 * len(self.data) and far.validation.growth > 1:
             data = whole.sample(25_000 // len(whole.path) ** 2 + len(self.data), windows=4)
             field = _on_more_data(_for_control(field), min(bases, key=lambda c: c.score), data)
-        if (far := min(field, key=lambda c: c.far_score)).origin:
-            follower = Candidate.of(tracking(far.estimator, far.origin.estimator))
-            field.append(replace(follower, handicap=far.handicap))
-        return field
+        best = sorted(field, key=lambda c: c.far_score)[:FOLLOWED]
+        followers = [
+            replace(Candidate.of(tracking(c.estimator, c.origin.estimator)), handicap=c.handicap)
+            for c in best
+            if c.origin
+        ]
+        return [c for c in field if not c.origin] + followers
 
     def _settle(self, estimator: Estimator, stage: int, most: int) -> Estimator:
         return self._charged(settle(estimator, stage, most), 0.6 * most)
