@@ -70,7 +70,7 @@ def forecast(
     median, which none of them can take far, and their disagreement widens the band.
     """
     scores = np.array([member.scores(len(inputs)) for member in fit.members])[..., None, None]
-    weights = np.exp(-0.75 * (scores - scores.min(axis=0)))
+    weights = np.exp(-0.8 * (scores - scores.min(axis=0)) ** 2)
     voters = np.flatnonzero(np.mean(weights / weights.sum(axis=0), axis=(1, 2, 3)) >= 0.02)
     paths, variances = np.swapaxes(
         [_of_member(fit.members[k], past, starts, inputs, rng) for k in voters], 0, 1
