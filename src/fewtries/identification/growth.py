@@ -36,14 +36,14 @@ def with_gp(estimator: Estimator, knowledge: Knowledge) -> Estimator:
     ).names
     allowed, gps, priors = knowledge.allowed(names[: plant.size], names), [], []
     amplitudes = np.clip(
-        np.sqrt(estimator.noise.process[:, 0]), 0.01 * estimator.changes, estimator.changes
+        np.sqrt(estimator.noise.process[:, 0]), 0.15 * estimator.changes, estimator.changes
     )
     forced = ~np.isin(range(plant.size), plant.joints)
     for used in np.unique(allowed[forced], axis=0):
         points, kernel = spread(features[used].T, 512), knowledge.kernel
         if isinstance(kernel, str):
             kernel = gp.SquaredExponential(
-                np.array(1.0), np.sqrt(used.sum()) * (points.std(axis=0) + 0.05)
+                np.array(1.0), 1.3 * np.sqrt(used.sum()) * (points.std(axis=0) + 0.05)
             )
         chosen, root = pivoted_cholesky(kernel.at(points)(points.T), knowledge.inducing)
         weights = Weights.blank(
