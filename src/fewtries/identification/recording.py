@@ -190,7 +190,9 @@ class Recording:
         """Without most of each long standstill, if those are most of it. They would make all motion
         look like noise."""
         table = np.vstack([self.path, self.inputs])
-        moved = np.abs(table - self.earlier(table, 8)) > 0.003 * np.ptp(table, axis=1, keepdims=True)
+        moved = np.abs(table - self.earlier(table, 8)) > 0.003 * np.ptp(
+            table, axis=1, keepdims=True
+        )
         near = np.convolve(moved.any(axis=0), np.ones(17), "full")[8:-8] > 0
         return self.only(near) if 50 < near.sum() < len(self) / 2 else self
 

@@ -72,10 +72,11 @@ def many_step(
     for _ in range(lowerings):
         if misfit + 0.7 > (misfit := iterate(30)):
             break
+    gain = 0.002 if fitted.parts.plant.residual.gps else 0.015  # A GP converges slowly.
     for k in range(most):
         if k % 3:
             iterate()
-        elif misfit - 0.015 < (misfit := iterate(1, _candidates(fitted, stage))) and k:
+        elif misfit - gain < (misfit := iterate(1, _candidates(fitted, stage))) and k:
             break
     return fitted
 

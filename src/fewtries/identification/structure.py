@@ -129,7 +129,8 @@ class Structures:
             return [free, Candidate.of(smooth, plain)]
         if estimator.unexplained < EXPLAINED and free.content:
             return [free]
-        smooth = self._charged(many_step(with_gp(free.estimator, knowledge), 19, lowerings=0), 8)
+        smooth = many_step(with_gp(free.estimator, knowledge), 45 if self.spent < 0.8 else 12, 0)
+        self._charged(smooth, 12)
         return [free, Candidate.of(smooth, free, free_running=True)]
 
     def _finished(self, field: list[Candidate], bases: list[Candidate]) -> list[Candidate]:

@@ -130,14 +130,15 @@ class Validation:
     def _sds(self) -> np.ndarray:
         bins = np.split(np.abs(self.errors), 2 ** np.arange(1, len(self.octaves)) - 1)
         found = [
-            [np.quantile(np.append(row[np.isfinite(row)], 0), 0.95) for row in b.swapaxes(0, 1)]
+            [np.quantile(np.append(row[np.isfinite(row)], 0), 0.9) for row in b.swapaxes(0, 1)]
             for b in bins
         ]
         # Few stretches of a long horizon are independent, and a small sample understates a spread.
         independent = (np.ptp(self.times) + 1) / 2 ** np.arange(1, len(found) + 1)
         return np.clip(
             np.array(found)
-            * np.sqrt(stdtrit(np.maximum(independent, 3), 0.975)[:, None] / 1.96**3),
+            * np.sqrt(stdtrit(np.maximum(independent, 3), 0.975)[:, None] / 1.96)
+            / 1.645,
             self.sensor_sd[:, 0] / 2,
             np.maximum(self.spread, self.sensor_sd)[:, 0],
         )
