@@ -13,7 +13,7 @@ import numpy as np
 from fewtries import Learner, Problem, Recipe, Space, Trial, tasks
 from fewtries.costs import Saturating
 from fewtries.gaussian import Gaussian
-from fewtries.learning.kinds import kind_of
+from fewtries.learning.kinds import Experience, kind_of
 from fewtries.learning.recipes import RECIPES, numerics
 from fewtries.policies import Explorer
 from fewtries.search import Brief, dropout
@@ -86,7 +86,8 @@ def moments(points: str) -> float:
 
 def brief(recipe: Recipe, problem: Problem, trials: list[Trial]) -> Brief:
     kind = kind_of(problem, recipe)
-    return kind.brief(trials, kind.fit(trials), 1.0, None, np.random.default_rng(0))
+    experience = Experience(trials, worst=1.0, tried=[], last=None, max_risk=1.0)
+    return kind.brief(kind.fit(trials), experience, np.random.default_rng(0))
 
 
 if __name__ == "__main__":

@@ -52,7 +52,6 @@ def careful(
         setting, targets, field, Particles.draw(setting, setting.starts(64), len(field))
     ).split(len(field))
     risks = np.array([outcome.forecast.risk for outcome in outcomes])
-    library.say("careful", risks.round(2))
     # Where even doing nothing is risky, caution would teach nothing.
     allowed = max(setting.max_risk, risks.min() + 0.1 * (risks.min() > setting.max_risk))
     chosen = (

@@ -3,22 +3,14 @@
 This is the idea of LQR-trees (Tedrake and others, 2010).
 """
 
-import os
-import time
-
 import numpy as np
 
 from fewtries.planning import paths as planner
 from fewtries.planning.collocation import Collocation, Paths
 from fewtries.planning.evaluator import Outcome, Particles, Starts
-from fewtries.planning.feedback import Design, Tuning
+from fewtries.planning.feedback import Tuning, tracker
 from fewtries.planning.targets import Targets
 from fewtries.policies.tracker import Tracker
-
-
-def say(*a):
-    if os.environ.get("DEBUG"):
-        print(f"   [{time.process_time():.2f}]", *a)
 
 
 TUNINGS = [
@@ -43,7 +35,7 @@ PARTICLES, MOST_PATHS = 6, 48
 def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths, Tuning, Outcome]:
     """The path and the tuning that do best together, from the one `start` of all these paths."""
     setting, copies, same = solver.setting, len(TUNINGS) * len(paths), np.zeros(PARTICLES, int)
-    policy = Design(solver, paths).policy(TUNINGS)
+    policy = tracker(solver, paths, TUNINGS)
     particles = Particles.draw(setting, (start[0][:, same], start[1][..., same]), copies)
     memory = policy.placed(
         np.arange(copies).repeat(PARTICLES) * paths.context.shape[2], start[0][:, 0]
@@ -56,16 +48,14 @@ def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths
         np.argmin(losses + 0.05 * firmer + 0.005 * (np.arange(len(TUNINGS)) < 2)[:, None]),
         losses.shape,
     )
-    say("losses", losses.round(2).tolist(), tuning, path)
     return paths[np.array([path])], TUNINGS[tuning], outcomes[tuning * len(paths) + path]
 
 
 def policy_of(solver: Collocation, paths: Paths, tuning: Tuning) -> Tracker:
     """Among knots that are equally near, it joins the one with the least cost to go."""
     costs = planner.excess(solver, paths)
-    return Design(solver, paths).policy(
-        [tuning], 3 * np.cumsum(costs[:, ::-1], axis=1)[:, ::-1] / costs.shape[1]
-    )
+    to_go = np.cumsum(costs[:, ::-1], axis=1)[:, ::-1]
+    return tracker(solver, paths, [tuning], 3 * to_go / costs.shape[1])
 
 
 def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tracker:
@@ -80,7 +70,6 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
         pushes = _pushes(solver, main, 32 * (pushed and not turn))
         starts = np.hstack([usual[0], pushes[0]]), np.concatenate([usual[1], pushes[1]], axis=2)
         lost = ~Outcome.of(setting, main.targets, [policy], Particles.draw(setting, starts)).arrived
-        say("far", far.sum(), "lost", lost[:64].sum(), lost[64:].sum())
         room = min(MOST_PATHS - len(paths), 16)
         seeds = [
             _spread(solver, starts, np.flatnonzero(far & (lost[:64] | (not turn))), room),
@@ -104,7 +93,6 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
             if planner.arrived(solver, main)[0]
             else more.broken < planner.FEASIBLE
         )
-        say("more", good.sum(), "of", len(more))
         paths = Paths.joined([paths, more[np.flatnonzero(good)]])
         policy = policy_of(solver, paths, tuning)
     return policy
@@ -127,20 +115,15 @@ def _spread(solver: Collocation, starts: Starts, among: np.ndarray, most: int) -
 def _pushes(solver: Collocation, main: Paths, n: int) -> Starts:
     """A quarter are starts that lie further along a limited reading's range. The others begin at
     the target, with a speed that is kicked or a reading that is displaced."""
-    setting, rng, p, size = (
-        solver.setting,
-        solver.setting.rng,
-        solver.setting.readings,
-        len(solver.scale),
-    )
-    path, mechanics = main.unknowns[:size, 0], solver.model.parts.plant.mechanics
+    setting, rng, p = solver.setting, solver.setting.rng, solver.setting.readings
+    path, plant = main.unknowns[: len(solver.scale), 0], solver.model.parts.plant
     states, sizes = np.tile(path[:, -1:], n), rng.permutation(np.linspace(-1, 1, n))
     room = np.where(solver.near.any(axis=0), solver.room.min(axis=0), np.inf)
     reach = np.minimum(
         np.where(setting.angles, np.minimum(np.ptp(path[:p], axis=1), np.pi), solver.scale[:p]),
         room / 2,
     )
-    speeds = list(mechanics.speeds) if mechanics else []
+    speeds = list(plant.mechanics.speeds) if plant.mechanics else []
     limited = np.flatnonzero(solver.near.any(axis=0))
     for k, size in enumerate(sizes):
         if k % 4 == 0 and len(limited):
@@ -148,18 +131,13 @@ def _pushes(solver: Collocation, main: Paths, n: int) -> Starts:
             states[limited, k] += np.sign(size) * (0.5 + abs(size) / 2) * reach[limited]
         elif k % 4 < 3 and speeds:
             # A push on a joint that a limit fences in may be more than any action can stop.
-            row = rng.choice(
-                [
-                    v
-                    for q, v in zip(solver.model.parts.plant.joints, speeds, strict=True)
-                    if room[q] == np.inf
-                ]
-                or speeds
-            )
+            free = [v for q, v in zip(plant.joints, speeds, strict=True) if room[q] == np.inf]
+            row = rng.choice(free or speeds)
             states[row, k] += 0.8 * size * np.abs(path[row]).max()
         else:
             row = rng.choice(np.setdiff1d(range(p), speeds))
             states[row, k] += size * reach[row]
-    states[:p] = np.clip(states[:p], *np.clip(setting.model.stops, *setting.limits[..., None]))
+    low, high = np.clip(setting.model.stops, setting.limits[0, :, None], setting.limits[1, :, None])
+    states[:p] = np.clip(states[:p], low, high)
     context = main.context[:, 0, -1, None] + np.zeros((setting.problem.steps + 1, 1, n))
     return states, context

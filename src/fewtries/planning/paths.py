@@ -7,6 +7,7 @@ import numpy as np
 from fewtries.planning import guesses
 from fewtries.planning.collocation import Collocation, Paths
 from fewtries.planning.evaluator import Starts
+from fewtries.planning.optimiser import improve
 from fewtries.planning.targets import Targets
 
 STYLES = np.array([[0.8, 0.3, 0.5], [0.97, 0.12, 0.05]])
@@ -34,8 +35,8 @@ def reaching(solver: Collocation, starts: Starts, targets: Targets, margin: floa
     )
     paths = replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin))
     if np.isfinite(solver.model.stops).any():  # At a stop, no slope tells how to get off it.
-        return solver.improve(replace(solver, stopped=False).improve(paths, 12, 300), 10, 1000)
-    return solver.improve(paths, 20, 300)
+        return improve(solver, improve(replace(solver, stopped=False), paths, 12, 300), 10, 1000)
+    return improve(solver, paths, 20, 300)
 
 
 def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:
@@ -50,7 +51,7 @@ def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:
         arrival=arrival,
         haste=np.ones(len(paths)),
     )
-    return solver.improve(paths, 16, 500)
+    return improve(solver, paths, 16, 500)
 
 
 def variety(solver: Collocation, start: Starts, targets: Targets) -> Paths:

@@ -12,7 +12,6 @@ from fewtries.planning import paths as planner
 from fewtries.planning.careful import careful
 from fewtries.planning.collocation import Collocation
 from fewtries.planning.evaluator import ARRIVED, Outcome, Particles, Starts
-from fewtries.planning.library import say
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Tracker
@@ -80,7 +79,6 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     proven = next(
         (t for t in tried if t.ending - targets.least[:, -1].mean() < ARRIVED * targets.unit), None
     )
-    say("targets")
 
     def judged(*policies: Law) -> list[Outcome]:
         particles = Particles.draw(
@@ -101,7 +99,6 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
             )
 
     policy, words = make(setting, solver, start, targets)
-    say("made")
     outcome, *others = judged(policy, *[proven.policy] if proven else [])
     if proven and not _replaces(outcome, others[0], setting.max_risk):
         policy, outcome, words = (
@@ -110,7 +107,6 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
             "An earlier policy stays: real trials have proven it, and no new one is clearly better.",
         )
     setting.note(outcome.forecast.cost)
-    say("final", outcome.forecast, outcome.arrived.mean(), outcome.chatter.mean())
     # A policy that hardly leaves its start would teach nothing.
     risky, idle = (
         outcome.forecast.risk > setting.max_risk,
@@ -127,7 +123,6 @@ def tracking(
     setting: Setting, solver: Collocation, start: Starts, targets: Targets, pushed: bool = True
 ) -> tuple[Tracker, str]:
     paths = planner.variety(solver, start, targets)
-    say("variety", len(paths), paths.broken.round(3))
     path, tuning, outcome = library.best_design(solver, paths, start)
     policy = library.grown(
         solver, path, tuning, pushed=pushed and setting.problem.steady and outcome.arrived.all()

@@ -1,10 +1,14 @@
 """The Riccati recursion, for regulators and, transposed, for observers."""
 
+from collections.abc import Sequence
+
 import numpy as np
+
+Stages = np.ndarray | Sequence[np.ndarray]
 
 
 def riccati(
-    a: np.ndarray, b: np.ndarray, q: np.ndarray, r: np.ndarray, repeats: np.ndarray
+    a: Stages, b: Stages, q: Stages, r: np.ndarray, repeats: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each stage k, which is run `repeats[k]` times: the gain (r + b' p b)^-1 b' p, and p.
 

@@ -1,6 +1,7 @@
 """What runs on the robot: NumPy in and out, and never an action outside the bounds."""
 
 import logging
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,8 +20,9 @@ class Controller:
 
     For a one-shot problem, call it once, with the goals alone.
 
-    Far outside what its policy was made for, `guarding` is true, and it gives the action of
-    `fallback`. Without one that is zero, or where zero is out of bounds the last action.
+    Far outside what its policy was made for, or if that gives no number, `guarding` is true, and
+    it gives the action of `fallback`. Without one that is zero, or where zero is out of bounds the
+    last action.
     """
 
     def __init__(self, problem: Problem, policy: Law, fallback: "Controller | None" = None) -> None:
@@ -40,17 +42,12 @@ class Controller:
         state = numbers(state, "The state")
         if state.shape != self._shape or not np.isfinite(state).all():
             state = self._checked(np.atleast_1d(state))
-        for (name, reach), value in (
-            zip(self._reach.items(), state, strict=False) if self._reach else ()
-        ):
-            _check_reach(name, value, reach)
+        for name, reach in self._reach.items():
+            _check_reach(name, state[self._names.index(name)], reach)
         action, self._memory = self.law.act(self._memory, state)
         action = np.minimum(np.maximum(self._middle + self._half * action, self._low), self._high)
-        self._last = (
-            self._guard(state, action)
-            if gave_up(self.law, self._memory) or self.guarding
-            else action
-        )
+        lost = bool(gave_up(self.law, self._memory)) or math.isnan(action.sum())
+        self._last = self._guard(state, action, lost) if lost or self.guarding else action
         return self._last.copy()
 
     def first_actions(self, states: np.ndarray) -> np.ndarray:
@@ -71,13 +68,11 @@ class Controller:
             )
         return state
 
-    def _guard(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
-        """The action while the policy has given up, and until it has caught up with it again."""
-        last, self.guarding, began = (
-            self._last,
-            bool(gave_up(self.law, self._memory)),
-            not self.guarding,
-        )
+    def _guard(self, state: np.ndarray, action: np.ndarray, lost: bool) -> np.ndarray:
+        """The action while the policy is `lost`, and in the step in which it takes over again."""
+        last, began, self.guarding = self._last, not self.guarding, lost
+        if lost and self.problem.shot:
+            raise InputError(f"The policy has no action for the goals {state}.")
         if began:
             logger.warning(
                 "The state %s is far outside what the policy was made for, so it falls back.", state

@@ -4,8 +4,8 @@ import itertools
 import json
 import logging
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import fields, replace
 from functools import cache
 from os import PathLike
@@ -131,14 +131,25 @@ def _settings(recipe: str | Recipe, vary: Mapping[str, Sequence[Any]]) -> dict[s
 @cache
 def _unpacked(packed: bytes) -> tuple[Task | Course, Recipe]:
     """Once for each worker: a new copy of a task's functions would be compiled anew."""
-    logging.getLogger("fewtries").setLevel(logging.ERROR)  # Single trials warn of little here.
     return cloudpickle.loads(packed)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Single trials warn of little here. A worker may be the caller's own process."""
+    logger = logging.getLogger("fewtries")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _work(packed: bytes, seed: int, trials: int, tests: int) -> tuple[dict, dict[str, bytes]]:
     """One run's curve and its files. A worker may share no disk with the sweep."""
     (task, recipe), curve, latest = _unpacked(packed), {"success": [], "cost": []}, {}
-    with TemporaryDirectory() as name, Job(task, seed, Path(name), recipe) as job:
+    with _quiet(), TemporaryDirectory() as name, Job(task, seed, Path(name), recipe) as job:
 
         def test(stage: str, record: Record | None = None) -> None:
             system = job.system(stage)
