@@ -105,7 +105,7 @@ def knocked(task: tasks.Task, controller: Controller) -> float:
 
 
 def displaced(task: tasks.Task, controller: Controller) -> float:
-    """The percentage of successes from 6 starts, up to a quarter of the first reading's range away."""
+    """The percentage of successes from 6 starts, up to a quarter of the rail away."""
     name, quarter = task.problem.state.names[0], task.problem.state.high[0] / 2
     starts = np.linspace(-quarter, quarter, 6)
     return 100 * np.mean([_long(task, controller, 0, start={name: at})[1] for at in starts])

@@ -24,7 +24,7 @@ def ask(
     max_risk: float | None = None,
     json: bool = False,
 ) -> None:
-    """Write the controller to try next: a random one at first, and then the best that is known.
+    """Write the controller to try next: one that explores, and then the best that is known.
 
     If that is too risky, it is a more careful one that teaches the model more.
 

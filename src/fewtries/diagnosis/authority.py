@@ -7,6 +7,7 @@ import numpy as np
 from fewtries.planning import Particles, Setting, guesses, paths
 from fewtries.planning.collocation import Paths
 from fewtries.planning.evaluator import Outcome
+from fewtries.planning.optimiser import improve
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law
 
@@ -15,8 +16,8 @@ REACHES, PATHS = (1.5, 2.5, 4, 10, 30), 8
 
 
 def needed_range(setting: Setting, policy: Law) -> np.ndarray | None:
-    """(2, actions): bounds with which a path arrives, on the model. None
-    if `policy` or any path arrives within the bounds, or none does beyond them."""
+    """(2, actions): bounds with which a path arrives, on the model. None if `policy` or any path
+    arrives within the bounds, or none does beyond them."""
     states, context = starts = setting.starts(PATHS)
     readings = states[: setting.readings]
     knots = context[guesses.knot_steps(setting.problem.steps)].transpose(1, 2, 0)
@@ -28,9 +29,11 @@ def needed_range(setting: Setting, policy: Law) -> np.ndarray | None:
 
     def arriving(guess: Paths, reach: float) -> Paths:
         ones = np.ones(len(guess))
-        found = solver.improve(replace(guess, reach=reach * ones, margin=0 * ones), 20, 300)
+        found = improve(solver, replace(guess, reach=reach * ones, margin=0 * ones), 20, 300)
         # The price of strong actions must not be what keeps a path short of its target.
-        found = solver.improve(replace(found, haste=ones, smoothness=ones / reach**2 / 10), 16, 500)
+        found = improve(
+            solver, replace(found, haste=ones, smoothness=ones / reach**2 / 10), 16, 500
+        )
         return found[np.flatnonzero(paths.arrived(solver, found))]
 
     first = guesses.first(solver, states, knots, targets, arrivals)

@@ -27,14 +27,14 @@ class Record:
     predicted_cost: float | None  # None unless the trial tried a learned policy
     risk: float | None  # the predicted chance of a violation
     mismatch: bool  # whether it went far worse, or far better, than the model thought possible
-    careful: bool = False  # whether it stood in for a policy that was too risky
+    careful: bool = False  # whether it stood in for a policy that was too risky, or idle
     own: bool = False  # whether it is that of a user's controller, with which the run began
 
     @property
     def notes(self) -> list[str]:
         way = "worse" if self.cost > (self.predicted_cost or 0) else "better"
         notes = {
-            "a careful trial, since the best policy was too risky": self.careful,
+            "a careful trial, since the best policy was too risky or would teach nothing": self.careful,
             f"failed after {self.steps} steps": self.failed,
             f"{self.left_out} steps left out for missing readings": 0 < self.left_out < self.steps,
             "no whole step, or no free flight, was seen": self.left_out == self.steps,

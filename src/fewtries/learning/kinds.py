@@ -1,4 +1,4 @@
-"""All that the loop does differently for the default search, the baselines, and one-shot problems."""
+"""What the loop does differently for the default search, the baselines, and one-shot problems."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -30,9 +30,7 @@ class Experience:
     trials: Sequence[Trial]
     worst: float  # the greatest cost of a step
     tried: Sequence[Tried]  # the policies that ran on the system, newest first
-    last: (
-        Law | Controller | None
-    )  # what the last search chose, or a user's controller to begin from
+    last: Law | Controller | None  # the last search's choice, or a user's controller
     max_risk: float
 
 

@@ -137,7 +137,7 @@ class Learner:
 
     def rehearse(self) -> tuple[np.ndarray, np.ndarray]:
         """32 trials of `controller()` on the model: the states that each step begins in and its
-        efforts, with the bounds at -1 and 1, as (steps, names, trials)."""
+        actions, with the bounds at -1 and 1, as (steps, names, trials)."""
         return outlook.closed_loop(self.controller(), self.model, self._rng(FORECAST))
 
     def landings(self, goals: Any = (), n: int = 1024) -> np.ndarray:
@@ -198,7 +198,7 @@ class Learner:
 
     @property
     def next_forecast(self) -> Forecast | None:
-        """The same of `ask()`, which may be a more careful trial. None if that is your controller."""
+        """The same of `ask()`, which may be a more careful trial. None for your own controller."""
         return self._offers.next(self._solve(), self._run, self._rng(EXPLORE))[1]
 
     @property
@@ -225,7 +225,7 @@ class Learner:
 
     @property
     def limited(self) -> bool:
-        """Whether the problem has state bounds, obstacles or failed trials, and so a risk to speak of."""
+        """Whether there are state bounds, obstacles or failed trials, and so a risk to speak of."""
         zeros = (np.zeros((len(space), 1)) for space in (self.problem.state, self.problem.action))
         failed = any(trial.failed for trial in self.trials)
         return failed or self.problem.state.bounded or bool(self._cost.intrusions(*zeros))

@@ -76,10 +76,10 @@ class Offers:
     ) -> tuple[Controller, Forecast | None]:
         """With what the model expects of it, if it is the model's."""
         policy, forecast = solution.careful or (solution.policy, solution.forecast)
-        if solution.careful and (
-            self.initial or forecast.risk > solution.max_risk and self.explore
-        ):
-            return (self._excited(run, rng) if self.initial else self.first(run, rng)), None
+        if solution.careful and self.initial:
+            return self._excited(run, rng), None
+        if solution.careful and self.explore and forecast.risk > solution.max_risk:
+            return self.first(run, rng), None
         return self.controller(policy), forecast
 
     def expected(self, solution: Solution | None, trial: Trial) -> Forecast | None:

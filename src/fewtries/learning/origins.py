@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from inspect import getclosurevars, isfunction
+from types import CodeType
 from typing import Any
 
 import jax
@@ -46,13 +48,32 @@ def function_digests(problem: Problem, recipe: Recipe) -> dict[str, str]:
     """Each function is known by the program that JAX makes of it, with all the numbers that it
     reads. So a change shows even if it matters only where no trial has been."""
     step = len(problem.state), len(problem.action)
+    features = len(problem.physical) + len(problem.state.angles) + len(problem.action)
     functions = {
         "cost": (problem.cost if has_function(problem.cost) else None, step),
         "basis": (recipe.basis, step),
         "nominal": (recipe.nominal, step),
         "launch": (problem.shot and problem.shot.launch, (len(problem.goals), step[1])),
+        "kernel": (None if isinstance(recipe.kernel, str) else recipe.kernel, (features, features)),
     }
-    return {role: _digest(f, sizes) for role, (f, sizes) in functions.items() if f is not None}
+    digests = {role: _digest(f, sizes) for role, (f, sizes) in functions.items() if f is not None}
+    parts = {"model": recipe.model, "policy": recipe.policy, "search": recipe.search}
+    own = {role: part for role, part in parts.items() if not isinstance(part, str | None)}
+    return digests | {role: _object_digest(part) for role, part in own.items()}
+
+
+def _object_digest(part: Any) -> str:
+    """An object that JAX cannot trace is known by its code, and by the numbers that it holds."""
+    functions = [part] if isfunction(part) else filter(isfunction, vars(type(part)).values())
+    held = getclosurevars(part).nonlocals if isfunction(part) else getattr(part, "__dict__", {})
+    leaves = [leaf for leaf in jax.tree.leaves(held) if np.isscalar(leaf) or hasattr(leaf, "shape")]
+    code = [_instructions(function.__code__) for function in functions]
+    return sha256(repr([code, [np.asarray(leaf).tolist() for leaf in leaves]]).encode()).hexdigest()
+
+
+def _instructions(code: CodeType) -> list:
+    constants = [_instructions(c) if isinstance(c, CodeType) else c for c in code.co_consts]
+    return [code.co_code, code.co_names, constants]
 
 
 def _digest(function: Callable | Cost, sizes: tuple[int, int]) -> str:

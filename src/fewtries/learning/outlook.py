@@ -38,7 +38,8 @@ def open_loop(
             given = _table(disturbances, problem.disturbances, "disturbances")
             if len(given) not in (len(actions), len(actions) + 1):
                 raise InputError(
-                    f"disturbances needs a row for each of the {len(actions)} actions; got {len(given)}."
+                    f"disturbances needs a row for each of the {len(actions)} actions; "
+                    f"got {len(given)}."
                 )
             given = np.vstack([given, given[-1:]])[: len(actions) + 1]
         units = model.model.units
@@ -94,8 +95,8 @@ def _table(values: Any, names: Any, what: str) -> np.ndarray:
     table = table.reshape(-1, 1 if len(table.ravel()) else len(names)) if table.ndim == 1 else table
     if table.shape[1:] != (len(names),) or not np.isfinite(table).all():
         raise InputError(
-            f"predict needs one row of finite {what} ({', '.join(names) or 'the problem names none'}) "
-            f"for each step; got the shape {table.shape}."
+            f"predict needs one row of finite {what} for each step "
+            f"({', '.join(names) or 'the problem names none'}); got the shape {table.shape}."
         )
     return table
 
@@ -118,8 +119,8 @@ def landings(
 ) -> np.ndarray:
     if not (problem := controller.problem).shot:
         raise InputError("landings is for one-shot problems. Use predict.")
-    efforts = problem.action.normalise(controller(goals)[:, None])
+    action = problem.action.normalise(controller(goals)[:, None])
     states = np.zeros((len(problem.state), count(n, "n")))
     states[list(problem.state.indices(problem.goals))] = np.reshape(goals, (-1, 1))
     with numerics():
-        return problem.event.state(model.paths(states, np.tile(efforts, n), rng)).T
+        return problem.event.state(model.paths(states, np.tile(action, n), rng)).T

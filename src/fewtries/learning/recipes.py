@@ -176,7 +176,7 @@ class Recipe:
         """A model of the user's own is fitted here, and is then the prior."""
         nominal = self.model.fit(problem, list(trials)) if self.model else self.nominal
         physics = self.physics(problem, nominal)
-        if self.model:
+        if self.model and physics:
             check_traceable(
                 physics.__call__,
                 problem,

@@ -126,7 +126,11 @@ def storable(policy: Law) -> bool:
 
 def policy_of(key: str, arrays: Arrays) -> Law:
     if "kind" in arrays:  # Format 1 has networks alone, and names their kind at the top.
-        arrays = {**arrays, "policy.kind": "network", "policy.network.kind": arrays["kind"]}
+        arrays = {
+            **arrays,
+            "policy.kind": np.array("network"),
+            "policy.network.kind": arrays["kind"],
+        }
     return _rebuilt(key, None, arrays)
 
 

@@ -134,6 +134,11 @@ class Run:
                 self._folder.save_manifest(self.manifest)
             if storable(solution.policy):
                 self._folder.save("policy", number, solution.arrays(origin))
+            else:
+                logger.warning(
+                    "A policy of the class %s is not stored. Opening the run searches again.",
+                    type(solution.policy).__name__,
+                )
         self.solutions[number], self._origins[number] = solution, origin
 
     @property

@@ -18,6 +18,9 @@ from fewtries.search.objective import Forecast
 SHARES = np.array([0.6, 0.3, 0.0])
 """Of the way to the target."""
 
+LADDER = (0, 0.5), (2, 0.9), (0, 0.15), (1, 0.3), (2, 0.4), (1, 0.05)
+"""From bold to timid: the place in `SHARES`, and the size of the excitation."""
+
 
 def careful(
     solver: Collocation, start: Starts, targets: Targets, best: Law, proven: Law | None
@@ -37,10 +40,8 @@ def careful(
         library.policy_of(solver, paths[np.array([k])], library.TUNINGS[3])
         for k in range(len(SHARES))
     ]
-    pairs = [(proven, 0.1)] * isinstance(proven, Tracker) + [
-        (trackers[k], size)
-        for k, size in [(0, 0.5), (2, 0.9), (0, 0.15), (1, 0.3), (2, 0.4), (1, 0.05)]
-    ]
+    pairs = [(proven, 0.1)] if isinstance(proven, Tracker) else []
+    pairs += [(trackers[share], size) for share, size in LADDER]
     field: list[Law] = [replace(tracker, excitation=size * signal) for tracker, size in pairs]
     random = Exploration.of(setting.problem, doublets(setting.problem, setting.rng))
     field += [
@@ -53,7 +54,7 @@ def careful(
     ).split(len(field))
     risks = np.array([outcome.forecast.risk for outcome in outcomes])
     # Where even doing nothing is risky, caution would teach nothing.
-    allowed = max(setting.max_risk, risks.min() + 0.1 * (risks.min() > setting.max_risk))
+    allowed = max(setting.max_risk, 1.25 * risks.min() * (risks.min() > setting.max_risk))
     chosen = (
         len(field) - 1
         if risks[-1] <= allowed and allowed > setting.max_risk

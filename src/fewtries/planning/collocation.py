@@ -6,7 +6,7 @@ The unknowns are each knot's state, and the action's change until the next knot.
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,18 +41,13 @@ class Paths:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        def join(items: list, name: str) -> np.ndarray:
-            tables = [getattr(item, name) for item in items]
-            return np.concatenate(tables, axis=max(tables[0].ndim - 2, 0))
+        def join(items: list, kind: type) -> dict[str, Any]:
+            names = [f.name for f in fields(kind) if f.name not in ("targets", "unit")]
+            tables = {name: [getattr(item, name) for item in items] for name in names}
+            return {name: np.concatenate(t, max(t[0].ndim - 2, 0)) for name, t in tables.items()}
 
-        targets = [part.targets for part in parts]
-        joined = Targets(
-            *[join(targets, name) for name in ("points", "hessians", "least")], targets[0].unit
-        )
-        return cls(
-            **{f.name: join(parts, f.name) for f in fields(cls) if f.name != "targets"},
-            targets=joined,
-        )
+        targets = replace(parts[0].targets, **join([part.targets for part in parts], Targets))
+        return cls(**join(parts, cls), targets=targets)
 
 
 @dataclass(frozen=True, eq=False)

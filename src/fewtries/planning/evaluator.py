@@ -23,7 +23,7 @@ ARRIVED = 0.1
 """A trial has arrived if it ends at under this share of a start's cost."""
 
 QUIET = 0.006
-"""An action's change in a step at rest, as a share of its range, from which on it is charged for."""
+"""The most that an action may change in a step at rest for free, as a share of its range."""
 
 Starts = tuple[np.ndarray, np.ndarray]
 """States (states, n), and the context at each step (steps + 1, rows, n)."""
@@ -52,7 +52,7 @@ class Particles:
         process += LOAD * model.loads @ normal(setting.readings, n)
         sensor = model.sensor_sd * normal(steps, setting.readings, n)
         drawn = model.sample(lambda rows, _: INFLATION * normal(rows, n), n * copies)
-        return cls(drawn, *[np.tile(table, copies) for table in starts], process, sensor)
+        return cls(drawn, np.tile(starts[0], copies), np.tile(starts[1], copies), process, sensor)
 
 
 def closed_loop(

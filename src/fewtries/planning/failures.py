@@ -27,8 +27,9 @@ class Limit(NamedTuple):
 
 
 def limits_shown(setting: Setting, trials: Sequence[Trial]) -> list[Limit]:
-    """A failure is blamed on a reading that ended farther out than it ever was without one, and not
-    on the way to its target. Of several, it is a position before a speed, and then the costliest."""
+    """A failure is blamed on a reading that ended farther out than it ever was without one, and
+    not on the way to its target. Of several, a position comes before a speed, and then the
+    costliest."""
     problem, rows = setting.problem, setting.order[: setting.readings]
     if not (failed := [trial for trial in trials if trial.failed and len(trial)]):
         return []

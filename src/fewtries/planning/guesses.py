@@ -26,7 +26,7 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
         np.maximum(model.visited.std(axis=1), 0.02),
         np.sqrt(np.mean(offsets**2, axis=(1, 2))),
     )
-    costed = np.diagonal(targets.hessians).any(axis=(0, 1))[:p]
+    costed = targets.costed[:p]
     grown = np.maximum(costed * travel / 3 / scale[:p], 1)
     scale[:p] = np.minimum(scale[:p] * grown, np.where(setting.angles, 1, np.inf))
     if mechanics := model.parts.plant.mechanics:
@@ -36,10 +36,8 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
         setting.limits[..., None] - np.stack([readings, targets.points[:p, :, -1]])[:, None]
     )
     distances[1] = np.where(costed[:, None], distances[1], np.inf)
-    far = np.median(distances, axis=3).min(axis=0) >= 20 * scale[:p]
-    room = np.clip(
-        np.median(distances, axis=3).min(axis=0) * [[1], [1]], 0.2 * scale[:p], 20 * scale[:p]
-    )
+    distances = np.median(distances, axis=3).min(axis=0)
+    far, room = distances >= 20 * scale[:p], np.clip(distances, 0.2 * scale[:p], 20 * scale[:p])
     nearest = room.min(axis=0)
     scale[:p] = np.where(
         nearest < 20 * scale[:p],
@@ -62,7 +60,7 @@ def first(
     """
     setting, model, rng = solver.setting, solver.model, solver.setting.rng
     (count, knots), p = context.shape[1:], setting.readings
-    costed = np.diagonal(targets.hessians).any(axis=(0, 1))[:p, None, None]
+    costed = targets.costed[:p, None, None]
     travel = (targets.points[:p] - states[:p, :, None]) * costed
     near = wrap(travel[setting.angles])
     other = near - 2 * np.pi * np.sign(near[..., -1:])

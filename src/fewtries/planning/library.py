@@ -1,4 +1,4 @@
-"""The second stage: a feedback policy, which gets more paths wherever trials on the model need them.
+"""The second stage: a feedback policy, with more paths wherever trials on the model need them.
 
 This is the idea of LQR-trees (Tedrake and others, 2010).
 """
@@ -11,7 +11,6 @@ from fewtries.planning.evaluator import Outcome, Particles, Starts
 from fewtries.planning.feedback import Tuning, tracker
 from fewtries.planning.targets import Targets
 from fewtries.policies.tracker import Tracker
-
 
 TUNINGS = [
     Tuning(*row)

@@ -124,7 +124,7 @@ def _smoothing(solver: Collocation, paths: Paths, arrived: np.ndarray) -> np.nda
     weights[len(solver.scale) :] = paths.smoothness[:, None] * (1 + 3 * arrived)
     weights[solver.model.last_action] = (1 - paths.haste[:, None]) * ~arrived
     if mechanics := solver.model.parts.plant.mechanics:
-        free = ~np.diagonal(paths.targets.hessians).any(axis=(0, 1))
+        free = ~paths.targets.costed
         speeds = [row for row in mechanics.speeds if row >= setting.readings or free[row]]
         braking = 0.01 + 2 * arrived * setting.problem.steady
         weights[speeds] = braking / solver.scale[speeds, None, None] ** 2

@@ -1,4 +1,4 @@
-"""The default search: plan paths, make a feedback policy of them, and judge it beside the old ones."""
+"""The default search: plan paths, make a policy of them, and judge it beside the old ones."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -124,9 +124,8 @@ def tracking(
 ) -> tuple[Tracker, str]:
     paths = planner.variety(solver, start, targets)
     path, tuning, outcome = library.best_design(solver, paths, start)
-    policy = library.grown(
-        solver, path, tuning, pushed=pushed and setting.problem.steady and outcome.arrived.all()
-    ).rounded()
+    pushed = pushed and setting.problem.steady and bool(outcome.arrived.all())
+    policy = library.grown(solver, path, tuning, pushed).rounded()
     count = int(np.sum(policy.pace == 0))
     return (
         policy,

@@ -78,7 +78,7 @@ class Setting:
         points = np.zeros((len(self.order) + len(self.rate), 1))
         return bool(np.isfinite(self.limits).any() or len(self.intrusions(points)))
 
-    def states(self, values: np.ndarray) -> np.ndarray:
+    def states(self, values: Array) -> Array:
         """(..., values, n) as the problem's states."""
         return self.units.physical(values)[..., np.argsort(self.order), :]
 
@@ -87,7 +87,7 @@ class Setting:
         return middle + half * normalised
 
     def draw(self, n: int) -> tuple[np.ndarray, np.ndarray]:
-        """For `n` trials: the first readings, and the context at each step, (steps + 1, rows, n)."""
+        """For `n` trials: the first readings, and each step's context, (steps + 1, rows, n)."""
         problem, data, rng, p = self.problem, self.fit.recording, self.rng, self.readings
         normal = rng.standard_normal((p, n))
         if problem.start:

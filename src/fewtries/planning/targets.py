@@ -58,11 +58,16 @@ class Targets:
             _typical(setting, points, least),
             1e-12,
         )
-        tables = [
+        points, hessians, least = (
             np.broadcast_to(table, (*table.shape[:-2], *shape)).copy()
             for table in (points, hessians / unit, least)
-        ]
-        return cls(*tables, unit)
+        )
+        return cls(points, hessians, least, unit)
+
+    @property
+    def costed(self) -> np.ndarray:
+        """Which rows the cost depends on."""
+        return np.count_nonzero(np.diagonal(self.hessians), axis=(0, 1)) > 0
 
     def of_paths(self, paths: np.ndarray) -> Self:
         return type(self)(

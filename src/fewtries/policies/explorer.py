@@ -15,7 +15,6 @@ from fewtries.policies.laws import greatest_change
 ROOM = 0.5
 """The share of the way from the start to a limit that is used."""
 
-
 FAR = 1e30
 
 
@@ -28,7 +27,7 @@ def rest_of(problem: Problem) -> np.ndarray:
 def doublets(
     problem: Problem, rng: np.random.Generator, gently: bool = True, longest: float = 1 / 7
 ) -> np.ndarray:
-    """(steps, actions): pushes and pulls, some brief and some held, to stir fast and slow motions."""
+    """(steps, actions): pushes and pulls, brief and held, to stir fast and slow motions."""
     steps, tracks = problem.steps, []
     for _ in problem.action.names:
         holds = np.exp(
@@ -134,20 +133,20 @@ class Exploration:
             ..., None, :
         ]
         terms = xp.concatenate([terms, others * self._coupled], axis=-1)
-        weights, doubt, regression = self._regressed(own[..., 4:], terms, acceleration)
+        weights, variance, regression = self._regressed(own[..., 4:], terms, acceleration)
 
         # The nearer it would come to a limit as it goes, the less it dares.
         ahead = _foreseen(weights[..., :3], weights[..., -m:], reading, quick + acceleration)
         nearness = 0 * step
         for free, _ in ahead[:6]:
-            share = free[..., None] * [-1, 1] / room
+            share = free[..., None] * np.array([-1, 1]) / room
             nearness = xp.maximum(nearness, share.max(axis=(-2, -1))[..., None])
         alarm = xp.clip((nearness - 0.3) / 0.3, 0, 1)
         caution = xp.maximum(memory[..., 1:2] * (1 - 0.15 * pace), alarm)
         action = (wanted - self.rest) * (1 - caution)
         low, high = -1 - self.rest, 1 - self.rest
         strength = xp.vecdot(weights[..., -m:], weights[..., -m:])
-        trust = strength / (strength + 5 * doubt + 1 / FAR)
+        trust = strength / (strength + 5 * variance + 1 / FAR)
         for free, slopes in ahead:
             there = free + xp.matvec(slopes, action)
             excess = there - xp.clip(there, -ROOM * room[..., 0], ROOM * room[..., 1])
@@ -190,10 +189,10 @@ class Exploration:
         gain = spread / (xp.vecdot(spread, terms) + 1e-5 + 0.3 * size)[..., None]
         weights = weights + gain * (acceleration - xp.vecdot(weights, terms))[..., None]
         covariance = covariance - gain[..., None] * spread[..., None, :]
-        doubt = sum(covariance[..., i, i] for i in range(k - len(self.rest), k))
+        variance = sum(covariance[..., i, i] for i in range(k - len(self.rest), k))
         covariance = covariance * (1 + 1.5 / len(self.actions)) - prior
         flat = covariance.reshape(*terms.shape[:-1], -1)
-        return weights, doubt, xp.concatenate([power[..., None], weights, flat], axis=-1)
+        return weights, variance, xp.concatenate([power[..., None], weights, flat], axis=-1)
 
 
 def _lagged(levels: list[Array], value: Array, pace: float) -> list[Array]:

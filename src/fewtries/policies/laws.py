@@ -38,9 +38,7 @@ class RateLimited:
 
     law: Law
     change: np.ndarray  # the greatest in a step
-    zero: (
-        np.ndarray
-    )  # what acts before a trial. Where it is out of bounds, the first action is free
+    zero: np.ndarray  # what acts before a trial. If it is out of bounds, the first action is free
 
     @property
     def size(self) -> int:

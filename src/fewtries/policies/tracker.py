@@ -29,9 +29,7 @@ class Observer:
     first: np.ndarray  # (1 + readings + context, estimate): from (1, those) to a first estimate
     turns: np.ndarray  # (readings,): 1 / (2 pi) for an angle
     gate: np.ndarray  # (readings,): a larger innovation is ignored once, and then starts it anew
-    envelope: (
-        np.ndarray
-    )  # (2, readings): the middle of what it was made for, and how far that reaches
+    envelope: np.ndarray  # (2, readings): the middle of what it was made for, and its reach
     gains: np.ndarray  # (knots, estimate, readings)
 
 

@@ -110,7 +110,7 @@ class Job(ExitStack):
 
     def _recipe(self, task: Task) -> Recipe:
         """A task that names its published policy gets a search that descends on it."""
-        search = self.recipe.search if self.recipe.published else "race"
+        search = "race" if self.recipe.search == "default" else self.recipe.search
         return (
             replace(self.recipe, policy=task.policy, search=search) if task.policy else self.recipe
         )
