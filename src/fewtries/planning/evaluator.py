@@ -150,6 +150,12 @@ class Outcome:
             ]
         )
 
+    def __str__(self) -> str:
+        return (
+            f"loss {self.loss:.3f}, cost {self.cost.mean():.3f}, {self.arrived.mean():.0%} arrive, "
+            f"{self.violated.mean():.0%} violate, chatter {self.chatter.mean():.2%}"
+        )
+
     def split(self, parts: int) -> list[Self]:
         return [self[trials] for trials in np.split(np.arange(len(self.cost)), parts)]
 

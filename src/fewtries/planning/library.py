@@ -3,6 +3,8 @@
 This is the idea of LQR-trees (Tedrake and others, 2010).
 """
 
+import logging
+
 import numpy as np
 
 from fewtries.planning import paths as planner
@@ -11,6 +13,8 @@ from fewtries.planning.evaluator import Outcome, Particles, Starts
 from fewtries.planning.feedback import Tuning, tracker
 from fewtries.planning.targets import Targets
 from fewtries.policies.tracker import Tracker
+
+logger = logging.getLogger("fewtries")
 
 TUNINGS = [
     Tuning(*row)
@@ -92,6 +96,7 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
             if planner.arrived(solver, main)[0]
             else more.broken < planner.FEASIBLE
         )
+        logger.debug("%d starts far, %d lost; %d of %d new paths", far.sum(), lost.sum(), good.sum(), len(good))
         paths = Paths.joined([paths, more[np.flatnonzero(good)]])
         policy = policy_of(solver, paths, tuning)
     return policy

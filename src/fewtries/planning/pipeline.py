@@ -1,5 +1,6 @@
 """The default search: plan paths, make a policy of them, and judge it beside the old ones."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,8 @@ from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Tracker
 from fewtries.search.objective import Forecast
+
+logger = logging.getLogger("fewtries")
 
 IDLE = 0.93
 """Of a start's cost."""
@@ -100,11 +103,12 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
 
     policy, words = make(setting, solver, start, targets)
     outcome, *others = judged(policy, *[proven.policy] if proven else [])
+    logger.debug("The new policy: %s. The proven one: %s", outcome, *others or ["none"])
     if proven and not _replaces(outcome, others[0], setting.max_risk):
         policy, outcome, words = (
             proven.policy,
             others[0],
-            "An earlier policy stays: real trials have proven it, and no new one is clearly better.",
+            "An earlier policy stays: real trials have proven it, and no new one is better.",
         )
     setting.note(outcome.forecast.cost)
     # A policy that hardly leaves its start would teach nothing.
