@@ -1,5 +1,7 @@
-"""Linear algebra for series of small matrices, (rows, columns, steps), through LAPACK's routines
-for banded ones. It takes the place of loops over the steps, and nothing has to be compiled."""
+"""Linear algebra for series of small matrices, shaped (rows, columns, steps).
+
+LAPACK's routines for banded matrices replace the loops over steps, so nothing has to be compiled.
+"""
 
 from typing import Any
 
@@ -11,11 +13,12 @@ lapack: Any = _lapack
 
 
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The matrix product at each step."""
     return np.einsum("ijt,jkt->ikt", left, right)
 
 
 def sweep(matrices: np.ndarray, floors: np.ndarray) -> np.ndarray:
-    """The inverses of positive definite matrices, whose pivots are at least `floors`."""
+    """The inverses of positive definite matrices, with each pivot raised to at least its floor."""
     swept = matrices.copy()
     for i in range(len(swept)):
         inverse = 1 / np.maximum(swept[i, i], floors[i])
@@ -30,7 +33,9 @@ def _packed(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
     """LAPACK's lower band, for `blocks` on the diagonal and one block `below` each."""
     n, _, steps = blocks.shape
     columns = np.zeros((steps, n, 3 * n))
-    columns[:, :, :n], columns[:, :, n : 2 * n] = blocks.T, below.T
+    columns[:, :, :n] = blocks.T
+    columns[:, :, n : 2 * n] = below.T
+    # Skew the columns, so that each one begins at the diagonal.
     step, column, row = columns.strides
     return as_strided(columns, (steps, n, 2 * n), (step, column + row, row)).reshape(-1, 2 * n).T
 
@@ -49,13 +54,12 @@ def factor(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
 
 
 def cholesky(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
-    """The blocks on the diagonal of that factor."""
+    """The diagonal blocks of the Cholesky factor of a block tridiagonal matrix."""
     n, _, steps = blocks.shape
     rows, columns = np.tril_indices(n)
     roots = np.zeros_like(blocks)
-    roots[rows, columns] = (
-        factor(blocks, below).T.reshape(steps, n, -1)[:, columns, rows - columns].T
-    )
+    band = factor(blocks, below).T.reshape(steps, n, -1)
+    roots[rows, columns] = band[:, columns, rows - columns].T
     return roots
 
 
@@ -77,10 +81,10 @@ class Recursion:
         """x[t] = matrices[t].T x[t + 1] + pushes[t]."""
         return self._solved(pushes, "T")
 
-    def _solved(self, pushes: np.ndarray, way: str) -> np.ndarray:
+    def _solved(self, pushes: np.ndarray, transpose: str) -> np.ndarray:
         count, rows, steps = pushes.shape
         if not count:
             return pushes
         right = np.ascontiguousarray(pushes.mT).reshape(count, -1).T
-        solved = lapack.dtbtrs(self._band, right, "L", way, "U")[0]
+        solved = lapack.dtbtrs(self._band, right, "L", transpose, "U")[0]
         return solved.T.reshape(count, steps, rows).mT

@@ -107,7 +107,9 @@ def cart_pole(rng, steps=150, lag=0.03):
             force - 0.1 * speed + bob * length * np.sin(angle) * spin**2,
             -bob * 9.81 * length * np.sin(angle),
         ]
-        return np.array([speed, spin, *np.linalg.solve(inertia, forces), (command[0] - force) / lag])
+        return np.array(
+            [speed, spin, *np.linalg.solve(inertia, forces), (command[0] - force) / lag]
+        )
 
     actions = 10 * excitation(rng, steps, hold=5)
     states = simulate(integrator(derivative, CART_POLE.dt), np.zeros(5), actions)

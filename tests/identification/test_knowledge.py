@@ -17,7 +17,9 @@ def true_step(y, u, xp=np):
 def trial(seed, steps=150):
     rng = np.random.default_rng(seed)
     actions = excitation(rng, steps)
-    return ft.Trial(simulate(true_step, [0], actions) + rng.normal(0, 0.002, (steps + 1, 1)), actions)
+    return ft.Trial(
+        simulate(true_step, [0], actions) + rng.normal(0, 0.002, (steps + 1, 1)), actions
+    )
 
 
 def error(**recipe):
@@ -57,7 +59,9 @@ def test_a_state_depends_only_on_its_inputs():
     first = trial(0)
     alike = ft.Trial(first.states, np.tile(first.actions, 2))  # The data cannot tell u from w.
     learner = taught(problem_of(["y"], ["u", "w"]), alike, inputs={"y": ["y", "u"]})
-    rest, by_u, by_w = (learner.predict([0], [action] * 5)[0][-1, 0] for action in ([0, 0], [1, 0], [0, 1]))
+    rest, by_u, by_w = (
+        learner.predict([0], [action] * 5)[0][-1, 0] for action in ([0, 0], [1, 0], [0, 1])
+    )
     assert by_u > rest + 1
     assert by_w == pytest.approx(rest, abs=1e-3)
 

@@ -34,7 +34,9 @@ def test_no_reading_of_a_clean_trial_is_blamed(clean):
 @pytest.mark.parametrize("value", [3 * np.ptp(TRIAL.states[:, 0]), -9999])
 def test_a_wild_reading_is_named_and_leaves_the_forecast_as_it_was(clean, step, value):
     learner = taught(SPRING, spoiled((step, 0), value))
-    assert f"The reading of x was wild, and is ignored, at step {step} of trial 1." in learner.summary
+    assert (
+        f"The reading of x was wild, and is ignored, at step {step} of trial 1." in learner.summary
+    )
     assert shift(learner, clean) < 0.005
 
 
@@ -76,7 +78,9 @@ DEGENERATE = {
 }
 
 
-@pytest.mark.parametrize("problem", [SPRING, problem_of(["x", "v"], angles=["x"])], ids=["rates", "angle"])
+@pytest.mark.parametrize(
+    "problem", [SPRING, problem_of(["x", "v"], angles=["x"])], ids=["rates", "angle"]
+)
 @pytest.mark.parametrize("name", DEGENERATE)
 def test_degenerate_data_give_a_finite_forecast(problem, name):
     mean, sd = taught(problem, DEGENERATE[name]).predict(SHORT, SHORT.actions)

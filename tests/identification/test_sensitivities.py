@@ -45,7 +45,12 @@ def test_sensitivities_agree_with_central_differences(model, group, tolerance):
         nudge = 1e-5 * sd[place] * np.eye(len(sd))[:, [place]]
         ahead, behind = (
             moved.plant.step(path, inputs_of(moved, data))
-            for moved in (parts.replaced(parts.values + nudge), parts.replaced(parts.values - nudge))
+            for moved in (
+                parts.replaced(parts.values + nudge),
+                parts.replaced(parts.values - nudge),
+            )
         )
         expected = (ahead - behind) / (2 * nudge.sum())
-        assert np.linalg.norm(found[place] - expected) <= tolerance * np.linalg.norm(expected) + 1e-8
+        assert (
+            np.linalg.norm(found[place] - expected) <= tolerance * np.linalg.norm(expected) + 1e-8
+        )

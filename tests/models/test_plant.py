@@ -103,7 +103,9 @@ def test_a_joint_that_hits_its_stop_rests_there():
     stops = pendulum().stops.copy()
     stops[1, 0] = 0.5
     state, drive = np.array([[0.49], [0.0], [3.0], [1.0]]), np.zeros((4, 1))
-    free, held = (plant.step(state, drive) for plant in (pendulum(), replace(pendulum(), stops=stops)))
+    free, held = (
+        plant.step(state, drive) for plant in (pendulum(), replace(pendulum(), stops=stops))
+    )
     assert_allclose(held[:, 0], [0.5, free[1, 0], 0, free[3, 0]])
 
 

@@ -49,18 +49,14 @@ class Kernel:
         return Sections(self, points)
 
     def gram(self, rows: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], Self]]:
+        """The kernel matrix, and the gradient of any weighted sum of its entries."""
         return self.at(rows)(rows.T), lambda weights: jax.device_get(_gradient(self, rows, weights))
 
     def expand(self, rows: np.ndarray, size: int) -> list[Expansion]:
         chosen, root = pivoted_cholesky(self.at(rows)(rows.T), size)
-        spare = (0, size - len(root))  # Padded, so that a new trial compiles nothing.
-        return [
-            Expansion(
-                self.at(rows[np.pad(chosen, spare, "edge")]),
-                np.pad(np.linalg.inv(root), spare),
-                0.0,
-            )
-        ]
+        padding = (0, size - len(root))  # With a fixed size, a new trial compiles nothing.
+        basis = self.at(rows[np.pad(chosen, padding, "edge")])
+        return [Expansion(basis, np.pad(np.linalg.inv(root), padding), 0.0)]
 
     def tree_flatten(self) -> tuple[tuple[dict], Callable]:
         return (self.hyperparameters,), self.function
@@ -85,11 +81,9 @@ class Sections:
     points: Array
 
     def __call__(self, columns: Array) -> Array:
-        return (
-            in_chunks(partial(_matrix, self), columns)
-            if isinstance(columns, np.ndarray)
-            else _matrix(self, columns)
-        )
+        if isinstance(columns, np.ndarray):
+            return in_chunks(partial(_matrix, self), columns)
+        return _matrix(self, columns)
 
     def combine(self, columns: Array, weights: Array) -> tuple[Array, Array]:
         if isinstance(columns, np.ndarray):
@@ -104,9 +98,9 @@ class Sections:
 
 @jax.jit
 def _matrix(sections: Sections, columns: Array) -> Array:
-    return jax.vmap(jax.vmap(sections.kernel, (None, 1)), (0, None))(
-        sections.points, columns
-    ).astype(columns.dtype)
+    over_columns = jax.vmap(sections.kernel, (None, 1))
+    over_both = jax.vmap(over_columns, (0, None))
+    return over_both(sections.points, columns).astype(columns.dtype)
 
 
 @jax.jit
@@ -117,7 +111,7 @@ def _combined(sections: Sections, columns: Array, weights: Array) -> Array:
 
 @jax.jit
 def _gradient(kernel: Kernel, rows: Array, weights: Array) -> Kernel:
-    """By the logs of the hyperparameters."""
+    """The gradient of the weighted sum of the kernel matrix by the log hyperparameters."""
     slopes = jax.grad(lambda k: jnp.sum(weights * _matrix(k.at(rows), rows.T)))(kernel)
     return jax.tree.map(lambda slope, value: jnp.nan_to_num(slope) * value, slopes, kernel)
 

@@ -17,17 +17,20 @@ EXPLAINED = 0.05
 class Candidate:
     estimator: Estimator
     validation: Validation
-    handicap: float  # by which it must beat the plainest
+    handicap: float  # the margin by which its score must beat the simplest model's
     origin: "Candidate | None"  # for one that was fitted on many-step errors: where it began
 
     @classmethod
     def of(
         cls, estimator: Estimator, parent: "Candidate | None" = None, free_running: bool = False
     ) -> Self:
-        plain = 0.0 if estimator.parts.plant.mechanics else 0.2
+        if parent:
+            handicap = parent.handicap + 0.07
+        else:
+            handicap = 0.0 if estimator.parts.plant.mechanics else 0.2
         origin = (parent.origin or parent) if parent and free_running else None
         validation = Validation.of(estimator, longest=max(256, len(estimator.data) // 8))
-        made = cls(estimator, validation, parent.handicap + 0.07 if parent else plain, origin)
+        made = cls(estimator, validation, handicap, origin)
         logger.debug("A candidate: %s", made)
         return made
 
@@ -45,7 +48,7 @@ class Candidate:
 
     @property
     def evidence(self) -> float:
-        """For each reading."""
+        """The log evidence per reading."""
         return self.estimator.evidence / self.estimator.data.readings.size
 
     @property

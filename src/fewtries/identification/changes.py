@@ -11,19 +11,22 @@ from fewtries.identification.schedule import settle
 from fewtries.identification.validation import Validation
 
 DISCOUNT = 1e4
-"""A factor on the noise of trials from before a change. They then settle only what later ones leave open."""
+"""A factor on the noise of trials before a change, so that later trials outweigh them."""
 
 
 def last_change(best: Candidate) -> tuple[int, Candidate] | None:
     """The place of the first trial after a change, and the model of the system since."""
-    estimator, trials = best.estimator, best.estimator.data.origins[0]
-    if not len(cuts := np.unique(trials)[1:][-8:]):
+    estimator = best.estimator
+    trials = estimator.data.origins[0]
+    cuts = np.unique(trials)[1:][-8:]
+    if not len(cuts):
         return None
     shares = [_explained(estimator, trials >= cut) for cut in cuts]
     if max(shares) < 0.15:
         return None
     cut = int(cuts[np.argmax(shares)])
-    follower, later = estimator.copy(), trials >= cut
+    later = trials >= cut
+    follower = estimator.copy()
     follower.discount = np.where(later, 1, DISCOUNT)
     follower.noise = replace(follower.noise, jumps=np.ones_like(follower.noise.jumps))
     settle(follower, FINE, 12)
@@ -39,10 +42,11 @@ def _explained(estimator: Estimator, later: np.ndarray) -> float:
     others would explain beyond chance: Chow's test, to first order."""
     gain = 0.0
     for steps in (later, ~later):
-        rows = estimator.slopes[..., steps].reshape(-1, estimator.white[:, steps].size)
-        pull, gram = rows @ estimator.white[:, steps].ravel(), rows @ rows.T
+        white = estimator.white[:, steps].ravel()
+        rows = estimator.slopes[..., steps].reshape(-1, white.size)
+        gradient = rows @ white
+        gram = rows @ rows.T
         ridge = np.diag(1 / estimator.weight + 1e-9 * gram.diagonal())
-        gain += pull @ np.linalg.solve(gram + ridge, pull)
-    return float(
-        gain / np.sum(estimator.white**2) - 2 * len(estimator.slopes) / estimator.white.size
-    )
+        gain += gradient @ np.linalg.solve(gram + ridge, gradient)
+    by_chance = 2 * len(estimator.slopes) / estimator.white.size
+    return float(gain / np.sum(estimator.white**2) - by_chance)

@@ -30,10 +30,9 @@ class Member:
     handicap: float = 0.0
 
     def scores(self, steps: int) -> np.ndarray:
-        """At each step ahead. Lower is better."""
-        return self.handicap + (
-            self.validation.scores(steps) if self.validation else np.zeros(steps)
-        )
+        """The score at each step ahead. Lower is better."""
+        held_out = self.validation.scores(steps) if self.validation else np.zeros(steps)
+        return self.handicap + held_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +50,8 @@ class Fit:
         whole = Recording.of(problem, trials)
         pairs = survey.measured_joints(whole)
         units, given = _units(whole, pairs)
-        whole, knowledge = whole.normalised(units, given), replace(knowledge, units=(units, given))
+        whole = whole.normalised(units, given)
+        knowledge = replace(knowledge, units=(units, given))
         pairs = [
             j._replace(rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0])
             for j in pairs
@@ -64,9 +64,8 @@ class Fit:
             for c in dict.fromkeys([best, *rivals])
         ]
         suspect = np.zeros_like(whole.wild)
-        suspect[:, np.searchsorted(whole.places, best.estimator.data.places)] = (
-            best.estimator.noise.wild
-        )
+        used = np.searchsorted(whole.places, best.estimator.data.places)
+        suspect[:, used] = best.estimator.noise.wild
         return cls(members, whole, suspect, changed)
 
     @property
@@ -84,47 +83,49 @@ class Fit:
         )
 
     def summary(self, numbers: list[int]) -> list[str]:
-        """Sentences. `numbers` are those of the trials."""
-        model, plain = self.model, ["Each state's change in a step is a Gaussian process."]
-        words = (
-            list(summary.of_model(model, self.recording))
-            if isinstance(model, StateSpace)
-            else plain
-        )
+        """What was found, in sentences. `numbers` are the trials' numbers."""
+        if isinstance(self.model, StateSpace):
+            words = list(summary.of_model(self.model, self.recording))
+        else:
+            words = ["Each state's change in a step is a Gaussian process."]
         if self.changed:
-            words.append(
-                f"The system changed before trial {numbers[self.changed]}, and the model follows it."
-            )
+            number = numbers[self.changed]
+            words.append(f"The system changed before trial {number}, and the model follows it.")
         return [*words, *summary.of_readings(self.recording, self.suspect, numbers)]
 
 
 def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:
-    def of(table: np.ndarray) -> Units:
-        offset, scale = table.mean(axis=1, keepdims=True), table.std(axis=1, keepdims=True)
-        return Units(
-            offset,
-            np.where(scale > 1e-12 * np.abs(offset), scale, np.where(offset, np.abs(offset), 1)),
-        )
+    """The units of the readings and of the disturbances. Speeds and angles keep their zero."""
 
-    units, speeds = of(data.path), [j.speed for j in pairs]
+    def of(table: np.ndarray) -> Units:
+        mean, sd = table.mean(axis=1, keepdims=True), table.std(axis=1, keepdims=True)
+        varies = sd > 1e-12 * np.abs(mean)
+        return Units(mean, np.where(varies, sd, np.where(mean, np.abs(mean), 1)))
+
+    units = of(data.path)
+    speeds = [joint.speed for joint in pairs if joint.speed is not None]
     units.scale[speeds] = np.hypot(units.scale, units.offset)[speeds]
-    units.offset[speeds], units.offset[data.angles], units.scale[data.angles] = 0, 0, 1
+    units.offset[speeds] = 0
+    units.offset[data.angles] = 0
+    units.scale[data.angles] = 1
     return units, of(data.disturbances)
 
 
 def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
-    """With Laplace's approximation of the posterior."""
+    """The estimator's model, with Laplace's approximation of the posterior."""
     parts, active = estimator.compact, estimator.active
-    parts = replace(parts, plant=replace(parts.plant, stops=estimator.stops))
     free = ~estimator.parts.hyper[active]
-    strengths, axes = np.linalg.eigh(inverse(estimator.precision[np.ix_(free, free)]))
+    variances, axes = np.linalg.eigh(inverse(estimator.precision[np.ix_(free, free)]))
+    places = np.flatnonzero(active)[free]
     root = np.zeros((len(active), len(axes)))
-    root[np.flatnonzero(active)[free]] = (
-        estimator.prior.sd[active][free, None] * axes * np.sqrt(np.maximum(strengths, 0))
-    )
-    visited = np.vstack([estimator.path, estimator.data.driven(parts.actuator)[0]])
-    changes = np.append(estimator.changes, np.ones(parts.actuator.size))
-    sds = np.sqrt(estimator.noise.process), np.sqrt(estimator.noise.sensor)
+    root[places] = estimator.prior.sd[places, None] * axes * np.sqrt(np.maximum(variances, 0))
     return StateSpace(
-        parts, root[active | estimator.parts.fixed], units, given, *sds, changes, visited
+        parts=replace(parts, plant=replace(parts.plant, stops=estimator.stops)),
+        root=root[active | estimator.parts.fixed],
+        units=units,
+        given=given,
+        plant_sd=np.sqrt(estimator.noise.process),
+        sensor_sd=np.sqrt(estimator.noise.sensor),
+        changes=np.append(estimator.changes, np.ones(parts.actuator.size)),
+        visited=np.vstack([estimator.path, estimator.data.driven(parts.actuator)[0]]),
     )

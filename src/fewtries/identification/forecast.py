@@ -1,4 +1,4 @@
-"""Open-loop forecasts, with bands that held-out errors bear out. All is normalised."""
+"""Open-loop forecasts, with bands that are calibrated on held-out errors. Units are normalised."""
 
 import jax
 import numpy as np
@@ -22,23 +22,30 @@ def filtered(model: Model, data: Recording) -> tuple[np.ndarray, np.ndarray]:
     to be of a system at rest."""
     opening = data.actions[:, data.first] if len(data) > 1 else None
     first = model.start(data.path[:, data.first], data.disturbances[:, data.first], opening)
-    guess, n, p = first[:, np.cumsum(data.first) - 1], len(first), len(data.path)
+    n, p = len(first), len(data.path)
+    guess = first[:, np.cumsum(data.first) - 1]
     guess[:p] = data.path
     if len(data) == 1:
         return guess, np.diag(np.pad(model.sensor_sd[:, 0] ** 2, (0, n - p)))[..., None]
     spread = np.where(model.process_sd > 0, 1, 0.01)
-    process, path = np.where(data.first, spread, model.process_sd**2 + 1e-12), guess
+    process = np.where(data.first, spread, model.process_sd**2 + 1e-12)
     sensor = np.where(np.isnan(data.readings), np.inf, model.sensor_sd**2 + 1e-12)
-    for _ in range(8):
-        following, slopes = jacobian(
-            lambda x: model.step(x[:n], x[n:]), np.vstack([path, data.inputs]), np.arange(n)
-        )
-        kalman, last = Kalman(slopes * ~data.last, process, sensor), path
+
+    def relinearised(path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        points = np.vstack([path, data.inputs])
+        following, slopes = jacobian(lambda x: model.step(x[:n], x[n:]), points, np.arange(n))
+        kalman = Kalman(slopes * ~data.last, process, sensor)
         predicted = np.where(data.first, guess, np.roll(following, 1, axis=1))
-        path = kalman.innovations(data.readings, path, predicted)[1]
+        return kalman.innovations(data.readings, path, predicted)[1], kalman.covariance
+
+    last = guess
+    path, covariance = relinearised(last)
+    for _ in range(7):
         if np.abs(path - last).max() < 1e-5:
             break
-    return path, kalman.covariance
+        last = path
+        path, covariance = relinearised(last)
+    return path, covariance
 
 
 def rollout(model: Model, state: np.ndarray, inputs: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -51,9 +58,10 @@ def rollout(model: Model, state: np.ndarray, inputs: np.ndarray, noise: np.ndarr
         state = xp.minimum(xp.maximum(state, -1e4), 1e4)
         return state, state[: len(model.sensor_sd)]
 
-    picks, path = np.arange(len(inputs)) % len(noise), []
+    picks = np.arange(len(inputs)) % len(noise)
     if len(inputs) > COMPILED:
         return np.array(jax.lax.scan(step, state, (inputs, picks))[1])
+    path = []
     for now in zip(inputs, picks, strict=True):
         state, readings = step(state, now)
         path.append(readings)
@@ -66,20 +74,18 @@ def forecast(
     """The mean and sd of the readings, (steps, readings, windows), that follow the steps `starts`
     of `past` under `inputs` (steps, inputs, windows).
 
-    The members vote, each with the weight that it has earned at that horizon. The mean is their
-    median, which none of them can take far, and their disagreement widens the band.
+    Each member is weighted by its held-out error at that horizon. The mean stays near their
+    weighted median, so that no single one can take it far. Their disagreement widens the band.
     """
     scores = np.array([member.scores(len(inputs)) for member in fit.members])[..., None, None]
     weights = np.exp(-0.8 * (scores - scores.min(axis=0)) ** 2)
     voters = np.flatnonzero(np.mean(weights / weights.sum(axis=0), axis=(1, 2, 3)) >= 0.02)
-    paths, variances = np.swapaxes(
-        [_of_member(fit.members[k], past, starts, inputs, rng) for k in voters], 0, 1
-    )
+    forecasts = [_of_member(fit.members[k], past, starts, inputs, rng) for k in voters]
+    paths, variances = np.swapaxes(forecasts, 0, 1)
     weights = np.broadcast_to(weights[voters] / weights[voters].sum(axis=0), paths.shape)
-    median, own = (_median(table, weights) for table in (paths, variances))
-    mean = median + np.sum(
-        weights * np.clip(paths - median, -3 * np.sqrt(own), 3 * np.sqrt(own)), axis=0
-    )
+    median, own = _median(paths, weights), _median(variances, weights)
+    limit = 3 * np.sqrt(own)
+    mean = median + np.sum(weights * np.clip(paths - median, -limit, limit), axis=0)
     spreads = variances + 0.6 * (paths - median) ** 2
     variance = np.sum(weights * np.minimum(spreads, 40 * own), axis=0)
     return _within_reason(fit, past, starts, inputs, mean, variance)
@@ -92,39 +98,36 @@ def _of_member(
     inputs: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The likeliest path, and its variance: from the model's uncertainty, which knows where the
-    path goes; and from the held-out errors, or without those from the model's noise."""
+    """The likeliest path and its variance.
+
+    The variance has two parts. The first comes from the uncertainty of the parameters and of the
+    first state. The second comes from the held-out errors, or without those from the model's noise.
+    """
 
     def normal(rows: int, _: int = 0) -> np.ndarray:
         half = rng.standard_normal((rows, PARTICLES // 2))
         return np.tile(np.hstack([np.zeros((rows, 1)), half, -half]), len(starts))
 
-    model, errors = member.model, member.validation
+    model, validation = member.model, member.validation
     states, covariances = (table[..., starts] for table in filtered(model, past))
-    strengths, axes = np.linalg.eigh(covariances.T)
-    roots = (axes * np.sqrt(np.maximum(strengths, 0))[:, None]).transpose(1, 2, 0)
-    first = states.repeat(PARTICLES, axis=1) + apply(
-        roots.repeat(PARTICLES, axis=2), normal(len(states))
-    )
-    noise = (
-        0 * first[None]
-        if errors
-        else np.array(
-            [model.process_sd * normal(len(states)) for _ in range(min(len(inputs), 500))]
-        )
-    )
-    path = rollout(
-        model.sample(normal, first.shape[1]),
-        first,
-        inputs.repeat(PARTICLES, axis=2) if len(starts) > 1 else inputs,
-        noise,
-    )
+    variances, axes = np.linalg.eigh(covariances.T)
+    roots = (axes * np.sqrt(np.maximum(variances, 0))[:, None]).transpose(1, 2, 0)
+    offsets = apply(roots.repeat(PARTICLES, axis=2), normal(len(states)))
+    first = states.repeat(PARTICLES, axis=1) + offsets
+    if validation:
+        noise = 0 * first[None]
+        error_sd = validation.sd(len(inputs))[..., None]
+    else:
+        draws = min(len(inputs), 500)
+        noise = np.array([model.process_sd * normal(len(states)) for _ in range(draws)])
+        error_sd = model.sensor_sd
+    if len(starts) > 1:
+        inputs = inputs.repeat(PARTICLES, axis=2)
+    path = rollout(model.sample(normal, first.shape[1]), first, inputs, noise)
     path = np.nan_to_num(path, nan=1e4).reshape(*path.shape[:2], len(starts), PARTICLES)
     # A few particles that run away must not set the width.
     sd = np.quantile(np.abs(path[..., 1:] - path[..., :1]), 0.85, axis=3) / 1.44
-    return path[..., 0], sd**2 + (
-        errors.sd(len(inputs))[..., None] if errors else model.sensor_sd
-    ) ** 2
+    return path[..., 0], sd**2 + error_sd**2
 
 
 def _median(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -141,23 +144,20 @@ def _within_reason(
     mean: np.ndarray,
     variance: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where the model knows less of a reading than its recorded range tells, the forecast goes over
-    to an ARX's within that range, unless the model is sure that the reading leaves it."""
+    """Where the forecast's variance exceeds that of the recording, it blends into an ARX's, clipped
+    to the recorded range. It does not if the model is sure that the reading leaves that range."""
     data = fit.recording
-    centre, spread = (
-        data.path.mean(axis=1, keepdims=True),
-        data.path.var(axis=1, keepdims=True) + 1e-12,
-    )
+    centre = data.path.mean(axis=1, keepdims=True)
+    spread = data.path.var(axis=1, keepdims=True) + 1e-12
     low, high = data.path.min(axis=1, keepdims=True), data.path.max(axis=1, keepdims=True)
     surprise = np.maximum((mean - centre) ** 2 / (variance + spread) / 16, 1)
     share = 1 / (1 + np.maximum.accumulate(variance / spread / surprise**4) ** 2)
-    # The range of an angle that goes round tells nothing, and nor does one that the start lies outside.
-    now, turning = past.path[:, starts], data.angles[:, None] & (high - low > np.pi)
+    # The range says nothing about an angle that goes round, or about a start far outside it.
+    now = past.path[:, starts]
+    turning = data.angles[:, None] & (high - low > np.pi)
     share = np.where(turning | (now < 2 * low - high) | (now > 2 * high - low), 1, share)
     if share.min(initial=1) < 0.99:
         plain = np.clip(fit.autoregression.predict(past, starts, inputs), low, high)
-        mean, variance = (
-            plain + share * (mean - plain),
-            share * variance + (1 - share) * 1.3 * spread,
-        )
+        mean = plain + share * (mean - plain)
+        variance = share * variance + (1 - share) * 1.3 * spread
     return mean, np.sqrt(np.where(turning, np.minimum(variance, np.pi**2 / 4), variance))

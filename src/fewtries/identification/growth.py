@@ -29,45 +29,34 @@ def features_of(estimator: Estimator) -> np.ndarray:
 
 
 def with_gp(estimator: Estimator, knowledge: Knowledge) -> Estimator:
-    """A copy whose residual has a kernel at inducing points too. Rows with the same inputs share one."""
-    plant, features, grown = estimator.parts.plant, features_of(estimator), estimator.copy()
-    names = _terms(
-        estimator, knowledge, plant.residual.encoder, estimator.path, estimator.changes
-    ).names
-    allowed, gps, priors = knowledge.allowed(names[: plant.size], names), [], []
-    amplitudes = np.clip(
-        np.sqrt(estimator.noise.process[:, 0]), 0.15 * estimator.changes, estimator.changes
-    )
+    """A copy whose residual also has a sparse GP. Rows with the same inputs share a kernel."""
+    plant, changes = estimator.parts.plant, estimator.changes
+    features = features_of(estimator)
+    names = _terms(estimator, knowledge, plant.residual.encoder, estimator.path, changes).names
+    allowed = knowledge.allowed(names[: plant.size], names)
+    amplitudes = np.clip(np.sqrt(estimator.noise.process[:, 0]), 0.15 * changes, changes)
     forced = ~np.isin(range(plant.size), plant.joints)
+    gps, priors = [], []
     for used in np.unique(allowed[forced], axis=0):
-        points, kernel = spread(features[used].T, 512), knowledge.kernel
+        points = spread(features[used].T, 512)
+        kernel = knowledge.kernel
         if isinstance(kernel, str):
-            kernel = gp.SquaredExponential(
-                np.array(1.0), 1.3 * np.sqrt(used.sum()) * (points.std(axis=0) + 0.05)
-            )
+            lengthscales = 1.3 * np.sqrt(used.sum()) * (points.std(axis=0) + 0.05)
+            kernel = gp.SquaredExponential(np.array(1.0), lengthscales)
         chosen, root = pivoted_cholesky(kernel.at(points)(points.T), knowledge.inducing)
-        weights = Weights.blank(
-            np.outer(forced & (allowed == used).all(axis=1), np.ones(len(chosen), bool))
-        )
+        rows = forced & (allowed == used).all(axis=1)
+        weights = Weights.blank(np.outer(rows, np.ones(len(chosen), bool)))
         logs = np.log(flatten(kernel)) + 1e-9  # Zero would mean that one is inactive.
-        gps.append(
-            Inducing(
-                kernel,
-                logs[:, None],
-                points[chosen],
-                np.linalg.inv(root),
-                np.flatnonzero(used),
-                weights,
-            )
-        )
+        whiten, inputs = np.linalg.inv(root), np.flatnonzero(used)
+        gps.append(Inducing(kernel, logs[:, None], points[chosen], whiten, inputs, weights))
         priors += [Prior(logs, 0.7, 0, FIRST), Prior(0, amplitudes[weights.rows], 0, FIRST)]
-    grown.parts = replace(
-        estimator.parts, plant=replace(plant, residual=replace(plant.residual, gps=tuple(gps)))
-    )
+
+    grown = estimator.copy()
+    residual = replace(plant.residual, gps=tuple(gps))
+    grown.parts = replace(estimator.parts, plant=replace(plant, residual=residual))
     grown.prior = Prior.joined(estimator.prior, *priors)
-    grown.active = np.pad(
-        estimator.active, (0, len(grown.prior.sd) - len(estimator.active)), constant_values=True
-    )
+    added = len(grown.prior.sd) - len(estimator.active)
+    grown.active = np.pad(estimator.active, (0, added), constant_values=True)
     return grown
 
 
@@ -83,48 +72,40 @@ def with_hidden(estimator: Estimator, knowledge: Knowledge, parent: int, rate: f
     Nothing drives it yet, so the copy begins as good a model as the original. The parent's linear
     terms are pinned: any other values would be the same model in another basis.
     """
-    old, noise, n = estimator.parts.plant, estimator.noise, estimator.parts.plant.size
-    path, sizes = np.pad(estimator.path, [(0, 1), (0, 0)]), np.append(estimator.changes, rate**0.5)
-    offset, gain, angles = vars(old.residual.encoder).values()
-    terms = _terms(
-        estimator,
-        knowledge,
-        Encoder(np.insert(offset, n, 0, 0), np.insert(gain, n, 1, 0), angles),
-        path,
-        sizes,
-    )
+    old, noise = estimator.parts.plant, estimator.noise
+    n, encoder, weights = old.size, old.residual.encoder, old.residual.weights
+    path = np.pad(estimator.path, [(0, 1), (0, 0)])
+    sizes = np.append(estimator.changes, rate**0.5)
+    offset, gain = np.insert(encoder.offset, n, 0, 0), np.insert(encoder.gain, n, 1, 0)
+    terms = _terms(estimator, knowledge, Encoder(offset, gain, encoder.angles), path, sizes)
 
-    # The new feature stands twice in the table of factors.
-    factors, weights, count = old.residual.factors, old.residual.weights, len(old.residual.reach[0])
+    # Find each old term among the new ones. The new feature stands twice in the table of factors.
+    factors, count = old.residual.factors, len(old.residual.reach[0])
+    renumbered = factors + (factors > n) + (factors > count + n)
     places = {tuple(term): k for k, term in enumerate(terms.factors.tolist())}
-    moved = np.array(
-        [
-            places.get(tuple(term), -1)
-            for term in (factors + (factors > n) + (factors > count + n)).tolist()
-        ]
-    )
+    moved = np.array([places.get(tuple(term), -1) for term in renumbered.tolist()])
+
     values, pinned = np.zeros((2, n + 1, len(terms.factors) + 1))
     earlier = estimator.prior[-len(weights.rows) :]
     values[weights.rows, moved[weights.columns]] = weights.values[:, 0]
     pinned[weights.rows, moved[weights.columns]] = earlier.sd < 10 * PINNED * sizes[weights.rows]
-    values[parent, 1 + n], values[n, 1 + n], pinned[parent, 1 + n] = sizes[parent] / 2, -rate, 1
+    values[n, 1 + n] = -rate
+    values[parent, 1 + n] = sizes[parent] / 2
+    pinned[parent, 1 + n] = 1
 
-    prior, rows, columns = terms.prior, terms.residual.weights.rows, terms.residual.weights.columns
-    values, linear = (
-        values[rows, columns],
-        columns <= len(terms.owners) - len(estimator.data.actions),
-    )
+    prior, blank = terms.prior, terms.residual.weights
+    rows, columns = blank.rows, blank.columns
+    values = values[rows, columns]
+    linear = columns <= len(terms.owners) - len(estimator.data.actions)
     pinned = (pinned[rows, columns] > 0) | ((rows == parent) & linear & (prior.penalty == 0))
-    prior.mean[pinned], prior.sd[pinned] = values[pinned], PINNED * sizes[rows[pinned]]
+    prior.mean[pinned] = values[pinned]
+    prior.sd[pinned] = PINNED * sizes[rows[pinned]]
     prior.penalty[pinned | ((rows == n) & (columns == 1 + n))] = 0
-    residual = replace(
-        terms.residual, weights=replace(terms.residual.weights, values=values[:, None])
-    )
+
+    residual = replace(terms.residual, weights=replace(blank, values=values[:, None]))
     plant = replace(old, residual=residual, stops=np.insert(old.stops, n, [[-30], [30]], axis=1))
-    process = np.vstack(
-        [noise.process, np.minimum(2 * rate * noise.process[parent] / sizes[parent] ** 2, 1)]
-    )
-    noise = replace(noise, process=process, jumps=np.ones(path.shape))
+    variance = np.minimum(2 * rate * noise.process[parent] / sizes[parent] ** 2, 1)
+    noise = replace(noise, process=np.vstack([noise.process, variance]), jumps=np.ones(path.shape))
     prior = Prior.joined(estimator.prior[: -len(weights.rows)], prior)
     grown = Estimator(estimator.data, replace(estimator.parts, plant=plant), prior, noise, path)
     grown.parents = (*estimator.parents, parent)

@@ -17,9 +17,16 @@ class Kalman:
     """
 
     def __init__(self, transitions: np.ndarray, process: np.ndarray, sensor: np.ndarray) -> None:
-        self.transitions, self.process, self.sensor = transitions, process, sensor
-        (n, steps), p = process.shape, len(sensor)
-        rows, self.seen = np.arange(n), np.isfinite(sensor)
+        self.transitions = transitions
+        self.process = process
+        self.sensor = sensor
+        self.seen = np.isfinite(sensor)
+        n, steps = process.shape
+        p = len(sensor)
+        rows = np.arange(n)
+
+        # The information matrix of all states is block tridiagonal. Each block of its Cholesky
+        # factor holds the filter's information at that step, and the term `ahead` from the next.
         weighted = transitions / np.roll(process, -1, axis=1)[:, None]
         ahead = product(transitions.swapaxes(0, 1), weighted)
         blocks = ahead.copy()
@@ -30,11 +37,12 @@ class Kalman:
         covariance = np.roll(covariance, 1, axis=2)
         covariance[rows, rows] += process
 
-        # One reading at a time, which whitens the innovations too.
+        # Updating by one reading at a time also whitens the innovations.
         self.gain, self.whiten = np.zeros((n, p, steps)), np.zeros((p, p, steps))
         for i in range(p):
             precision = 1 / (np.maximum(covariance[i, i], 0) + sensor[i])
-            innovation, gain = np.eye(p)[i, :, None] - self.gain[i], covariance[i] * precision
+            innovation = np.eye(p)[i, :, None] - self.gain[i]
+            gain = covariance[i] * precision
             self.whiten[i] = innovation * np.sqrt(precision)
             self.gain += gain[:, None] * innovation
             covariance -= gain[:, None] * covariance[i]
@@ -50,9 +58,8 @@ class Kalman:
         guess: the states `path`, from each of which the model has `predicted` the next."""
         defects = self.corrected(predicted, readings) - path
         pushes = np.roll(apply(self.transitions, defects), 1, axis=1)
-        predicted = predicted + np.clip(
-            np.nan_to_num(self._recursion.forward(pushes[None])[0]), -10, 10
-        )
+        correction = np.nan_to_num(self._recursion.forward(pushes[None])[0])
+        predicted = predicted + np.clip(correction, -10, 10)
         errors = np.where(self.seen, readings - predicted[: len(readings)], 0)
         return apply(self.whiten, errors), self.corrected(predicted, readings)
 
@@ -61,7 +68,7 @@ class Kalman:
         return predicted + apply(self.gain, errors)
 
     def responses(self, pushes: np.ndarray) -> np.ndarray:
-        """How the predicted states answer each of `pushes` (k, states, steps) on them."""
+        """The response of the predicted states to each of `pushes` (k, states, steps)."""
         return np.clip(np.nan_to_num(self._recursion.forward(pushes), copy=False), -1e12, 1e12)
 
     def scores(self, white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

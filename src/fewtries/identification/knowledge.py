@@ -11,6 +11,9 @@ from fewtries.core import Array, Problem, namespace, wrap
 from fewtries.models.interface import Units
 from fewtries.trees import in_chunks
 
+Physics = Callable[[Array, Array], tuple[Array, Array]]
+"""From states and actions to a user's basis functions and nominal changes."""
+
 
 @dataclass(frozen=True)
 class Knowledge:
@@ -18,18 +21,16 @@ class Knowledge:
     polynomial: bool = True  # whether the GP has a polynomial part
     inducing: int = 24
     inputs: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    physics: Callable[[Array, Array], tuple[Array, Array]] | None = (
-        None  # a user's basis and nominal
-    )
-    nominal: bool = False
+    physics: Physics | None = None
+    nominal: bool = False  # whether `physics` has a nominal model
     trusted: bool = False  # whether the nominal model is the only prior to be tried
     thorough: bool = True  # whether to go on from the plain models
     units: tuple[Units, Units] | None = None  # of the readings and the disturbances, once known
 
     def known(self, problem: Problem) -> "Known | None":
-        return (
-            self.physics and self.units and Known(self.physics, self.nominal, problem, *self.units)
-        )
+        if not (self.physics and self.units):
+            return None
+        return Known(self.physics, self.nominal, problem, *self.units)
 
     def allowed(self, rows: Sequence[str | None], columns: Sequence[str | None]) -> np.ndarray:
         """Whether the change of each of `rows` may depend on each of `columns`. None is unnamed."""
@@ -45,7 +46,7 @@ class Known:
     """A user's physics as terms of the residual: each reading's nominal change, if there is a
     nominal model, and then the basis functions. Goals are given to them as zero."""
 
-    physics: Callable[[Array, Array], tuple[Array, Array]]
+    physics: Physics
     nominal: bool
     problem: Problem
     units: Units
@@ -53,30 +54,27 @@ class Known:
 
     def __call__(self, state: Array, drive: Array) -> Array:
         """`state` ends with the measured disturbances."""
-        xp, problem, p = namespace(state), self.problem, len(self.units.scale)
+        xp, problem = namespace(state), self.problem
+        p = len(self.units.scale)
         rows = list(problem.state.indices([*problem.moved, *problem.disturbances]))
-        values = [
-            self.units.physical(state[:p]),
-            self.given.physical(state[len(state) - len(self.given.scale) :]),
-        ]
-        arguments = (
-            np.eye(len(problem.state))[:, rows] @ xp.concatenate(values),
-            drive[: len(drive) // 2],
-        )
-        table = in_chunks(self._stacked, *arguments) if xp is np else self._stacked(*arguments)
-        angles, changes = (
-            np.isin(problem.moved, problem.state.angles)[:, None],
-            table[np.array(rows[:p])],
-        )
+        readings = self.units.physical(state[:p])
+        disturbances = self.given.physical(state[len(state) - len(self.given.scale) :])
+        states = np.eye(len(problem.state))[:, rows] @ xp.concatenate([readings, disturbances])
+        actions = drive[: len(drive) // 2]
+        if xp is np:
+            table = in_chunks(self._stacked, states, actions)
+        else:
+            table = self._stacked(states, actions)
+        changes, basis = table[np.array(rows[:p])], table[len(problem.state) :]
+        angles = np.isin(problem.moved, problem.state.angles)[:, None]
         changes = xp.where(angles, wrap(changes), changes) / self.units.scale
-        return xp.nan_to_num(
-            xp.concatenate([changes[: p * self.nominal], table[len(problem.state) :]])
-        )
+        return xp.nan_to_num(xp.concatenate([changes[: p * self.nominal], basis]))
 
     def _stacked(self, states: Array, actions: Array) -> Array:
         return _stacked(self.physics, states, actions)
 
 
 @jax.jit
-def _stacked(physics: Callable, states: Array, actions: Array) -> Array:
-    return jax.numpy.concatenate(physics(states, actions)[::-1])
+def _stacked(physics: Physics, states: Array, actions: Array) -> Array:
+    basis, changes = physics(states, actions)
+    return jax.numpy.concatenate([changes, basis])

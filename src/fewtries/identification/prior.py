@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 FIRST, FINE, NONLINEAR = range(3)
-"""Stages: terms become candidates in this order, so that plain explanations get the first say."""
+"""Stages: terms become candidates in this order, so that simple explanations are tried first."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,8 @@ class Prior:
     def joined(cls, *parts: "Prior") -> Self:
         """With one number for each parameter, where a part may have one for all of its own."""
         tables = [np.broadcast_arrays(*vars(part).values()) for part in parts]
-        return cls(
-            *[
-                np.concatenate(column, axis=None, dtype=float)
-                for column in zip(*tables, strict=True)
-            ]
-        )
+        columns = zip(*tables, strict=True)
+        return cls(*[np.concatenate(column, axis=None, dtype=float) for column in columns])
 
     def __getitem__(self, places: Any) -> Self:
         return type(self)(*[table[places] for table in vars(self).values()])

@@ -10,11 +10,12 @@ import numpy as np
 from fewtries.core import Problem, Trial, wrap
 from fewtries.models.actuator import TAPS, Actuator
 from fewtries.models.interface import Units
+from fewtries.models.plant import unbounded
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A column for each state of each trial. It falls into segments that no step leads between."""
+    """A column for each state of each trial. It is cut into segments, with no step between."""
 
     problem: Problem
     readings: np.ndarray  # of the states that actions move; angles unwrapped; NaN if unusable
@@ -31,14 +32,13 @@ class Recording:
         space = problem.state
         states = np.concatenate([trial.states for trial in trials]).T
         actions = np.concatenate([np.vstack([t.actions, t.actions[-1:]]) for t in trials]).T
-        origins = np.hstack(
-            [[np.full(len(t) + 1, k), range(len(t) + 1)] for k, t in enumerate(trials)]
-        )
+        steps = np.concatenate([np.arange(len(trial) + 1) for trial in trials])
+        origins = np.array([np.cumsum(steps == 0) - 1, steps])
         actions = problem.action.normalise(np.where(np.abs(actions) < 1e38, actions, np.nan))
         lost = ~(np.abs(actions) < 10).all(axis=0)
         first = (origins[1] == 0) | np.roll(lost, 1)
 
-        states = np.where(np.abs(states) < 1e38, states, np.nan)  # Some drivers mark a loss so.
+        states = np.where(np.abs(states) < 1e38, states, np.nan)  # Drivers mark lost readings.
         wild, stale = np.zeros((2, *states.shape), bool)
         for i in space.indices(problem.physical):
             angle = i in space.angle_indices
@@ -48,20 +48,19 @@ class Recording:
                 for part in np.split(states[i], np.flatnonzero(origins[1] == 0)[1:]):
                     part[np.isfinite(part)] = np.unwrap(part[np.isfinite(part)])
             stale[i] = find_stale(states[i], first)
-        moved, given = (
-            list(space.indices(names)) for names in (problem.moved, problem.disturbances)
-        )
+        moved = list(space.indices(problem.moved))
+        given = list(space.indices(problem.disturbances))
         readings = np.where(stale, np.nan, states)[moved]
         whole = cls(
-            problem,
-            readings,
-            filled(states[given], first),
-            first,
-            origins,
-            wild[moved],
-            stale[moved],
-            np.arange(len(first)),
-            np.where(lost, 0, actions),
+            problem=problem,
+            readings=readings,
+            disturbances=filled(states[given], first),
+            first=first,
+            origins=origins,
+            wild=wild[moved],
+            stale=stale[moved],
+            places=np.arange(len(first)),
+            played=np.where(lost, 0, actions),
         )
         # A segment needs a step, and a reading of everything.
         counts = np.add.reduceat(np.isfinite(readings), np.flatnonzero(first), axis=1)
@@ -103,7 +102,7 @@ class Recording:
 
     @cached_property
     def actions(self) -> np.ndarray:
-        """Normalised. That of a segment's last step is unused."""
+        """The normalised actions. That of a segment's last step is unused."""
         return self.played[:, self.places]
 
     @cached_property
@@ -136,29 +135,25 @@ class Recording:
 
     @cached_property
     def moves(self) -> np.ndarray:
-        """Along `path` to the next step; 0 at a segment's end."""
+        """The change of `path` to the next step, and 0 at a segment's end."""
         return (np.roll(self.path, -1, axis=1) - self.path) * ~self.last
 
     @cached_property
     def stops(self) -> np.ndarray:
-        """(2, readings, 1): a reading's least and greatest value, where it seems to be held there."""
-        stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(self.path), 1))
+        """(2, readings, 1): each reading's extremes where they look like end stops, or infinity.
+
+        At a stop, a reading dwells although the actions vary.
+        """
+        stops = unbounded(len(self.path))
+        inner = ~self.last & ~np.roll(self.last, -1)
         for row, (path, tolerance) in enumerate(zip(self.path, self.tolerances[:, 0], strict=True)):
             for side, sign in enumerate((-1, 1)):
                 near = sign * path > (sign * path).max() - 2 * tolerance
-                dwelling = (
-                    near
-                    & np.roll(near, -1)
-                    & np.roll(near, -2)
-                    & ~self.last
-                    & ~np.roll(self.last, -1)
-                )
+                dwelling = near & np.roll(near, -1) & np.roll(near, -2) & inner
                 arrivals = dwelling & ~np.roll(near, 1) & ~self.first
                 abrupt = (self.earlier(np.abs(self.moves[row]), 2)[arrivals] > 3 * tolerance).any()
-                held = (
-                    dwelling.sum() > (3 if abrupt else 8)
-                    and self.actions[:, dwelling].std(axis=1).max() > 0.1
-                )
+                long = dwelling.sum() > (3 if abrupt else 8)
+                held = long and self.actions[:, dwelling].std(axis=1).max() > 0.1
                 if held and np.ptp(path) > 10 * tolerance:
                     stops[side, row] = np.median(path[dwelling])
         return stops
@@ -178,21 +173,19 @@ class Recording:
     def tolerances(self) -> np.ndarray:
         """About three sds of each reading's noise."""
         rough = np.abs(np.diff(self.path, min(3, len(self) - 1), axis=1))
-        return 2 * np.quantile(rough, 0.3, axis=1, keepdims=True) + 1e-9 * np.ptp(
-            self.path, axis=1, keepdims=True
-        )
+        floor = 1e-9 * np.ptp(self.path, axis=1, keepdims=True)
+        return 2 * np.quantile(rough, 0.3, axis=1, keepdims=True) + floor
 
     def earlier(self, table: np.ndarray, steps: int) -> np.ndarray:
         """What `table` held so many steps before, or else at the segment's start."""
         return table[..., np.arange(len(self)) - np.minimum(steps, self.ages)]
 
     def lively(self) -> Self:
-        """Without most of each long standstill, if those are most of it. They would make all motion
-        look like noise."""
+        """The recording with its long standstills shortened, if they make up most of it. They
+        would make all motion look like noise."""
         table = np.vstack([self.path, self.inputs])
-        moved = np.abs(table - self.earlier(table, 8)) > 0.003 * np.ptp(
-            table, axis=1, keepdims=True
-        )
+        ranges = np.ptp(table, axis=1, keepdims=True)
+        moved = np.abs(table - self.earlier(table, 8)) > 0.003 * ranges
         near = np.convolve(moved.any(axis=0), np.ones(17), "full")[8:-8] > 0
         return self.only(near) if 50 < near.sum() < len(self) / 2 else self
 
@@ -212,7 +205,7 @@ class Recording:
 
 
 def filled(table: np.ndarray, first: np.ndarray) -> np.ndarray:
-    """With each NaN on the line between its neighbours in the same segment."""
+    """The table with each NaN interpolated linearly within its segment."""
     table = table.copy()
     for row in table:
         if np.isnan(row).any():
@@ -244,9 +237,8 @@ def find_wild(values: np.ndarray, trials: np.ndarray, angle: bool) -> np.ndarray
     offsets = wrap(values[near] - values) if angle else values[near] - values
     far = np.abs(np.median(offsets, axis=0))
     spread = np.sort(np.abs(offsets - np.median(offsets, axis=0)), axis=0)[3]
-    spikes = far > np.maximum(
-        8 * np.maximum(spread, usual), 0.1 * min(high - low, np.pi if angle else np.inf)
-    )
+    least = 0.1 * min(high - low, np.pi if angle else np.inf)
+    spikes = far > np.maximum(8 * np.maximum(spread, usual), least)
     wild[known] = marks | (spikes & (usual > 0 or high > low))
     return wild
 

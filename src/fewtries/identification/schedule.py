@@ -28,20 +28,20 @@ def settle(estimator: Estimator, stage: int, most: int) -> Estimator:
 
 
 def with_lag(estimator: Estimator, stage: int = FINE) -> Estimator:
-    """To first order a lag is a delay, so one that has dropped out never returns by itself."""
+    """Try a lag in place of a part of the delay.
+
+    To first order a lag is a delay, so one that has dropped out never returns by itself.
+    """
     actuator = estimator.parts.actuator
     if actuator.lag.any() or actuator.delay[0] < 0.3:
         return estimator
-    lagging, values, share = (
-        estimator.copy(),
-        estimator.parts.values.copy(),
-        min(0.6 * actuator.delay[0], 2),
-    )
-    values[0], values[2 : 2 + len(actuator.lag)] = actuator.delay - share, share
-    lagging.parts, lagging.active = (
-        estimator.parts.replaced(values),
-        estimator.active | (values[:, 0] != 0),
-    )
+    share = min(0.6 * actuator.delay[0], 2)
+    values = estimator.parts.values.copy()
+    values[0] = actuator.delay - share
+    values[2 : 2 + len(actuator.lag)] = share
+    lagging = estimator.copy()
+    lagging.parts = estimator.parts.replaced(values)
+    lagging.active = estimator.active | (values[:, 0] != 0)
     for _ in range(2):
         lagging.iterate()
     return settle(lagging, stage, 4) if lagging.evidence > estimator.evidence else estimator
@@ -50,7 +50,7 @@ def with_lag(estimator: Estimator, stage: int = FINE) -> Estimator:
 def many_step(
     estimator: Estimator, most: int, lowerings: int = 5, stage: int = NONLINEAR
 ) -> Estimator:
-    """A copy that blames its errors on the sensors, so that its filter hardly corrects it.
+    """A copy that is fitted on output errors: its filter hardly corrects it.
 
     The process noise is lowered in steps, since a long free run has many local minima. Its errors
     are far from independent, and count for less accordingly.
@@ -70,13 +70,16 @@ def many_step(
 
     misfit = np.log(fitted.misfit).mean()
     for _ in range(lowerings):
-        if misfit + 0.7 > (misfit := iterate(30)):
+        before, misfit = misfit, iterate(30)
+        if misfit < before + 0.7:
             break
     gain = 0.002 if fitted.parts.plant.residual.gps else 0.015  # A GP converges slowly.
     for k in range(most):
         if k % 3:
             iterate()
-        elif misfit - gain < (misfit := iterate(1, _candidates(fitted, stage))) and k:
+            continue
+        before, misfit = misfit, iterate(1, _candidates(fitted, stage))
+        if k and misfit > before - gain:
             break
     return fitted
 
@@ -91,8 +94,10 @@ def tracking(estimator: Estimator, like: Estimator) -> Estimator:
 
 
 def _candidates(estimator: Estimator, stage: int) -> np.ndarray:
-    """Those of this stage. Of too many terms, those that best resemble their row's process noise."""
-    candidates, parts, data = estimator.prior.stage <= stage, estimator.parts, estimator.data
+    """The parameters of this stage. If there are too many terms, the shortlist holds those that
+    correlate best with their row's process noise."""
+    parts, data = estimator.parts, estimator.data
+    candidates = estimator.prior.stage <= stage
     waiting = parts.split(candidates & ~estimator.active)["terms"]
     if waiting.sum() > SHORTLIST:
         if estimator.evidence == -np.inf:
@@ -102,9 +107,8 @@ def _candidates(estimator: Estimator, stage: int) -> np.ndarray:
         terms = residual.terms(features, drive, known, np.arange(len(residual.factors)))
         linear, curved = terms[: 1 + len(features)], residual.factors[:, 1] > 0
         terms[curved] -= ridge(linear, terms[curved], 1e-3) @ linear
-        noise = (
-            np.roll(estimator.kalman.scores(estimator.white[None])[0][0], -1, axis=1) * data.free
-        )
+        scores = estimator.kalman.scores(estimator.white[None])[0][0]
+        noise = np.roll(scores, -1, axis=1) * data.free
         likeness = np.abs(noise @ terms.T) / np.outer(rms(noise) + 1e-300, rms(terms) + 1e-300)
         likeness = np.where(waiting, likeness[residual.weights.rows, residual.weights.columns], -1)
         parts.split(candidates)["terms"][np.argsort(-likeness)[SHORTLIST:]] = False
@@ -112,26 +116,18 @@ def _candidates(estimator: Estimator, stage: int) -> np.ndarray:
 
 
 def _refresh(estimator: Estimator) -> None:
-    """Suit the nonlinear terms' reach and the integrator to the states as they are now estimated."""
+    """Adapt the nonlinear terms' reach and the integrator to the states as now estimated."""
     plant, data = estimator.parts.plant, estimator.data
     mechanics, reach = plant.mechanics, plant.residual.reach
-    residual = replace(
-        plant.residual, reach=np.where(np.isfinite(reach), reach_of(features_of(estimator)), reach)
-    )
+    reach = np.where(np.isfinite(reach), reach_of(features_of(estimator)), reach)
     if mechanics:
-        kicks, turn = (
-            estimator.changes[mechanics.speeds],
-            np.abs(data.moves[data.angles]).max(initial=0),
-        )
-        substeps = (
-            int(np.clip(np.ceil(turn / 0.6), 1, 3)) if turn > 0.1 or kicks.max() > 0.15 else 0
-        )
+        kicks = estimator.changes[mechanics.speeds]
+        turn = np.abs(data.moves[data.angles]).max(initial=0)
+        fast = turn > 0.1 or kicks.max() > 0.15
+        substeps = int(np.clip(np.ceil(turn / 0.6), 1, 3)) if fast else 0
         # Dry friction is as sharp as the integrator can take.
-        creep = (
-            np.minimum(np.maximum(np.abs(mechanics.friction), kicks / 8) / max(substeps, 1), 0.2)
-            + 1e-4
-        )
+        sharpest = np.maximum(np.abs(mechanics.friction), kicks / 8) / max(substeps, 1)
+        creep = np.minimum(sharpest, 0.2) + 1e-4
         mechanics = replace(mechanics, substeps=substeps, creep=creep[:, None])
-    estimator.parts = replace(
-        estimator.parts, plant=replace(plant, mechanics=mechanics, residual=residual)
-    )
+    plant = replace(plant, mechanics=mechanics, residual=replace(plant.residual, reach=reach))
+    estimator.parts = replace(estimator.parts, plant=plant)

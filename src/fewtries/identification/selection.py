@@ -7,7 +7,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 
 def inverse(precision: np.ndarray) -> np.ndarray:
-    """Of a positive definite matrix, however badly it is scaled."""
+    """The inverse of a positive definite matrix, however badly it is scaled."""
     scale = np.maximum(precision.diagonal(), 1e-300) ** -0.5
     unit = np.eye(len(scale))
     for jitter in np.logspace(-13, 0, 7) * len(scale):  # The least that rounding errors need.
@@ -31,28 +31,25 @@ def select(
     in which the prior is standard normal. Each one must raise the log evidence by its penalty, and
     one without a penalty always stays. A step adds one, removes one, or swaps two.
     """
-    size, units = len(target), precision.diagonal() ** -0.5
+    size = len(target)
+    units = precision.diagonal() ** -0.5
     # With a unit diagonal, and a little more, rounding cannot make a pivot vanish.
-    table = np.block(
-        [
-            [precision * units * units[:, None] + 1e-11 * np.eye(size), (target * units)[:, None]],
-            [target * units, 0],
-        ]
-    )
-    least, inside, outside = (
-        units**2 + 5e-12,
-        np.flatnonzero(chosen),
-        np.flatnonzero(~np.append(chosen, False)),
-    )
-    # The sweep operator (Goodnight, 1979) keeps each one's gain at hand.
+    scaled = precision * units * units[:, None] + 1e-11 * np.eye(size)
+    table = np.block([[scaled, (target * units)[:, None]], [target * units, 0]])
+    least = units**2 + 5e-12
+    inside = np.flatnonzero(chosen)
+    outside = np.flatnonzero(~np.append(chosen, False))
+    # The sweep operator (Goodnight, 1979) keeps each parameter's gain at hand.
     covariance = inverse(table[np.ix_(inside, inside)])
     solved = covariance @ table[np.ix_(inside, outside)]
     table[np.ix_(outside, outside)] -= table[np.ix_(outside, inside)] @ solved
-    table[np.ix_(inside, outside)], table[np.ix_(outside, inside)] = solved, solved.T
+    table[np.ix_(inside, outside)] = solved
+    table[np.ix_(outside, inside)] = solved.T
     table[np.ix_(inside, inside)] = -covariance
 
-    # Those that always stay need no more thought.
-    result, open_ = chosen.copy(), np.flatnonzero((penalties > 0) | positive | ~chosen)
+    # Those that always stay are left out of the search.
+    result = chosen.copy()
+    open_ = np.flatnonzero((penalties > 0) | positive | ~chosen)
     table = table[np.ix_(*[np.append(open_, size)] * 2)]
     chosen, penalties, positive, units, least = (
         row[open_] for row in (chosen, penalties, positive, units, least)
@@ -61,11 +58,8 @@ def select(
     def worth(pivots: np.ndarray, pulls: np.ndarray, inside: np.ndarray) -> np.ndarray:
         """What the log evidence gains by having each one."""
         pivots = np.where(inside, np.clip(-pivots, 1, 1 / least), np.maximum(pivots, least))
-        gains = (
-            (pulls**2 / pivots + np.where(inside, 1, -1) * np.log(pivots)) / 2
-            + np.log(units)
-            - penalties
-        )
+        log_pivots = np.where(inside, 1, -1) * np.log(pivots)
+        gains = (pulls**2 / pivots + log_pivots) / 2 + np.log(units) - penalties
         return np.where(positive & (pulls < 0), -1e9, np.where(penalties > 0, gains, np.inf))
 
     for _ in range(min(len(open_), 80)):
@@ -75,9 +69,9 @@ def select(
         if gains[flips[0]] <= 1e-3:
             out = np.flatnonzero(chosen & (penalties > 0))
             shares = table[out, :-1] / pivots[out, None]
-            swaps = worth(
-                pivots - shares * table[out, :-1], pulls - shares * pulls[out, None], chosen & False
-            )
+            pivots_after = pivots - shares * table[out, :-1]
+            pulls_after = pulls - shares * pulls[out, None]
+            swaps = worth(pivots_after, pulls_after, np.zeros_like(chosen))
             swaps = np.where(chosen, -np.inf, swaps) + gains[out, None]
             if not len(out) or swaps.max() <= 0.1:
                 break
@@ -88,7 +82,8 @@ def select(
             row = table[k] / pivot
             table -= np.outer(table[k], row)
             table[k] = table[:, k] = -row if chosen[k] else row
-            table[k, k], chosen[k] = -1 / pivot, not chosen[k]
+            table[k, k] = -1 / pivot
+            chosen[k] = not chosen[k]
         if np.abs(table[:-1, :-1]).max() > 1e13:
             break
     result[open_] = chosen

@@ -23,25 +23,26 @@ def sensitivities(
     path: np.ndarray,
     linearised: tuple[np.ndarray, ...],
 ) -> np.ndarray:
-    """(chosen parameters, states, steps), along the states `path`."""
-    following, by_state, by_input, by_forcing = linearised
-    values, columns = parts.values, [np.zeros((0, *path.shape))]
-    nonzero, wanted = values[:, 0] != 0, parts.replaced(values, chosen).plant
-    current = parts.replaced(values, nonzero)
-    inputs, plant = inputs_of(current, data), current.plant
-    state, drive, known = plant.arguments(path, inputs)
-    features, forced = plant.residual.features(state, drive), by_forcing.swapaxes(0, 1)
+    """The next state's derivatives (chosen parameters, states, steps), along the states `path`.
 
+    Those by the mechanics' parameters are approximate: the weights' come from a quadrature, and
+    the leads' neglect the residual.
+    """
+    following, by_state, by_input, by_forcing = linearised
+    values = parts.values
+    wanted = parts.replaced(values, chosen).plant
+    current = parts.replaced(values, values[:, 0] != 0)
+    actuator, plant = current.actuator, current.plant
+    state, drive, known = plant.arguments(path, inputs_of(current, data))
+    features = plant.residual.features(state, drive)
+    forced = by_forcing.swapaxes(0, 1)
+
+    columns = [np.zeros((0, *path.shape))]
     for name, places in parts.split(np.arange(len(values))).items():
         places = places[chosen[places]]
         if name == "actuator":
-            for place in places:
-                nudged = replace(
-                    current.actuator,
-                    values=current.actuator.values
-                    + NUDGE * (np.arange(len(current.actuator.values)) == place)[:, None],
-                )
-                change = data.driven(nudged)[1] - drive
+            for nudge in NUDGE * np.eye(len(actuator.values))[places, :, None]:
+                change = data.driven(replace(actuator, values=actuator.values + nudge))[1] - drive
                 columns.append(apply(by_input[:, plant.disturbances :], change)[None] / NUDGE)
         elif name == "leads" and plant.mechanics:
             mechanics = plant.mechanics
@@ -51,14 +52,14 @@ def sensitivities(
                 column[q] += following[v]
                 columns.append(column[None] * mechanics.rates[joint])
         elif name == "lagrangian" and plant.mechanics and wanted.mechanics:
+            # The drive's weights follow the Lagrangian's, and are covered here too.
             forces = _forces(plant.mechanics, wanted.mechanics, path, following, drive)
             columns.append(np.einsum("ijt,kjt->kit", by_forcing[:, plant.mechanics.speeds], forces))
         elif name == "terms":
             weights = wanted.residual.weights
             terms = wanted.residual.terms(features, drive, known, weights.used)
-            columns.append(
-                forced[weights.rows] * terms[np.searchsorted(weights.used, weights.columns), None]
-            )
+            terms = terms[np.searchsorted(weights.used, weights.columns)]
+            columns.append(forced[weights.rows] * terms[:, None])
         elif name.startswith("kernel"):
             gp = plant.residual.gps[int(name.split()[1])]
             forcing = gp(features)
@@ -67,9 +68,8 @@ def sensitivities(
                 columns.append(apply(by_forcing, change)[None] / NUDGE)
         elif name.startswith("gp"):
             gp = wanted.residual.gps[int(name.split()[1])]
-            columns.append(
-                forced[gp.weights.rows] * gp.functions(features)[gp.weights.columns, None]
-            )
+            functions = gp.functions(features)[gp.weights.columns]
+            columns.append(forced[gp.weights.rows] * functions[:, None])
     return np.concatenate(columns)
 
 
@@ -88,11 +88,13 @@ def _forces(
     def both(array: np.ndarray) -> np.ndarray:
         return array.reshape(len(array), -1)
 
-    # The cubic through both ends.
+    # The path within the step is the Hermite cubic through both ends.
     q0, v0, q1, v1, mean, slope = (x[:, None] for x in (q0, v0, q1, v1, mean, slope))
-    square, cube = 3 * (q1 - q0) - 2 * v0 - v1, v0 + v1 - 2 * (q1 - q0)
-    q, v = q0 + t * (v0 + t * (square + t * cube)), v0 + t * (2 * square + 3 * t * cube)
-    forces = wanted.regressors(
-        both(q), both(v), both(mean + slope * (t - 0.5)), both(2 * square + 6 * t * cube)
-    )
+    square = 3 * (q1 - q0) - 2 * v0 - v1
+    cube = v0 + v1 - 2 * (q1 - q0)
+    q = q0 + t * (v0 + t * (square + t * cube))
+    v = v0 + t * (2 * square + 3 * t * cube)
+    accelerations = 2 * square + 6 * t * cube
+    actions = mean + slope * (t - 0.5)
+    forces = wanted.regressors(both(q), both(v), both(actions), both(accelerations))
     return forces.reshape(*forces.shape[:2], 2, path.shape[1]).mean(axis=2)

@@ -17,13 +17,13 @@ from fewtries.identification.survey import Joint, ridge, rms
 from fewtries.identification.terms import Terms
 from fewtries.models.actuator import ECHOES, Actuator
 from fewtries.models.parts import Parts
-from fewtries.models.plant import Plant
+from fewtries.models.plant import Plant, unbounded
 
 
 def skeleton(
     data: Recording, actuator: Actuator, joints: Sequence[Joint], linked: bool, knowledge: Knowledge
 ) -> Estimator:
-    """A speed that no sensor gives begins as a central difference."""
+    """An estimator at its first guess. A speed that no sensor gives is a central difference."""
     unseen = [joint.position for joint in joints if joint.speed is None]
     moves = data.moves[unseen]
     speeds = (moves + np.roll(moves, 1, axis=1)) / np.where(data.first | data.last, 1, 2)
@@ -36,61 +36,51 @@ def skeleton(
     changes = (np.roll(path, -1, axis=1) - path)[:, steps]
     sizes = np.maximum(rms(changes), 1e-6)
 
-    mechanics, of_mechanics = (
-        mechanics_of(data, joints, linked, path, sizes, knowledge) if joints else (None, [])
-    )
-    encoder = Encoder.fit(
-        np.vstack([path, data.disturbances]), tuple(np.flatnonzero(data.angles).tolist())
-    )
+    mechanics, of_mechanics = None, []
+    if joints:
+        mechanics, of_mechanics = mechanics_of(data, joints, linked, path, sizes, knowledge)
+    angles = tuple(np.flatnonzero(data.angles).tolist())
+    encoder = Encoder.fit(np.vstack([path, data.disturbances]), angles)
     terms = Terms(data, knowledge, mechanics, encoder, path, sizes)
-    stops = np.array([-np.inf, np.inf])[:, None, None] + np.zeros((len(path), 1))
-    parts = Parts(
-        actuator, Plant(terms.residual, mechanics, stops, len(data.disturbances), terms.known)
-    )
+    stops = unbounded(len(path))
+    plant = Plant(terms.residual, mechanics, stops, len(data.disturbances), terms.known)
+    parts = Parts(actuator, plant)
     prior = Prior.joined(_of_actuator(data, actuator), *of_mechanics, terms.prior)
-    values, errors = _regressed(
-        data, parts, (prior.stage == FIRST) & (prior.penalty <= 2), path, steps
-    )
-    return Estimator(
-        data, parts.replaced(values), prior, Noise.guess(data, rms(errors)[:, None] ** 2), path
-    )
+    plain = (prior.stage == FIRST) & (prior.penalty <= 2)
+    values, errors = _regressed(data, parts, plain, path, steps)
+    noise = Noise.guess(data, rms(errors)[:, None] ** 2)
+    return Estimator(data, parts.replaced(values), prior, noise, path)
 
 
 def _regressed(
     data: Recording, parts: Parts, plain: np.ndarray, path: np.ndarray, steps: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The parameters, with the `plain` weights from a regression of the changes; and its errors."""
-    changes = (np.roll(path, -1, axis=1) - path)[:, steps]
-    values, errors, plant = parts.values.copy(), changes.copy(), parts.plant
+    plant, values = parts.plant, parts.values.copy()
+    errors = (np.roll(path, -1, axis=1) - path)[:, steps].copy()
     state, drive, known = plant.arguments(path, inputs_of(parts, data))
-    chosen, places, weights = (
-        parts.split(plain),
-        parts.split(np.arange(len(values))),
-        plant.residual.weights,
-    )
+    chosen = parts.split(plain)
+    indices = parts.split(np.arange(len(values)))
+
+    # For each weight: its place among the parameters, the row that it acts on, and its regressor.
+    weights = plant.residual.weights.only(chosen["terms"])
+    places = indices["terms"][chosen["terms"]]
+    rows = weights.rows
     features = plant.residual.features(state, drive)
-    groups = [
-        (
-            places["terms"][chosen["terms"]],
-            weights.rows[chosen["terms"]],
-            plant.residual.terms(features, drive, known, weights.columns[chosen["terms"]]),
-        )
-    ]
+    terms = plant.residual.terms(features, drive, known, weights.columns)
     if mechanics := plant.mechanics:
-        pushes, drive = (
-            mechanics.pushes(*mechanics.coordinates(path), drive[: len(drive) // 2]),
-            mechanics.drive.only(chosen["drive"]),
-        )
-        groups.append(
-            (places["drive"][chosen["drive"]], mechanics.speeds[drive.rows], pushes[drive.columns])
-        )
-    places, rows, terms = (np.concatenate(column) for column in zip(*groups, strict=True))
+        weights = mechanics.drive.only(chosen["drive"])
+        pushes = mechanics.pushes(*mechanics.coordinates(path), drive[: len(drive) // 2])
+        places = np.append(places, indices["drive"][chosen["drive"]])
+        rows = np.append(rows, mechanics.speeds[weights.rows])
+        terms = np.concatenate([terms, pushes[weights.columns]])
+
     for row in np.unique(rows):
         own = terms[rows == row][:, steps]
-        # With few steps, only a firm ridge leaves errors that tell how little is known.
-        values[places[rows == row]] = found = ridge(
-            own, errors[[row]], 1e-6 if own.shape[1] > 2 * len(own) else 0.03
-        ).T
+        # With few steps, a weak ridge would fit exactly, and the noise would seem to be zero.
+        strength = 1e-6 if own.shape[1] > 2 * len(own) else 0.03
+        found = ridge(own, errors[[row]], strength).T
+        values[places[rows == row]] = found
         errors[row] -= found[:, 0] @ own
     if mechanics:
         errors[mechanics.positions] = mechanics.rates * errors[mechanics.speeds] / 4
@@ -98,15 +88,15 @@ def _regressed(
 
 
 def _of_actuator(data: Recording, actuator: Actuator) -> Prior:
-    """A delay that the user gives in whole steps may be a fraction off."""
-    told, m, primed = data.problem.delay, len(actuator.zero), actuator.priming[0]
-    delay = (
-        Prior(0, 5, 2, FIRST)
-        if told is None
-        else Prior(told, 0.2, 0, FIRST)
-        if told
-        else Prior(0, 0.3, 2, FIRST)
-    )
+    """The actuator's prior. A delay that the user gives in whole steps may be a fraction off."""
+    told, primed = data.problem.delay, actuator.priming[0]
+    m = len(actuator.zero)
+    if told is None:
+        delay = Prior(0, 5, 2, FIRST)
+    elif told:
+        delay = Prior(told, 0.2, 0, FIRST)
+    else:
+        delay = Prior(0, 0.3, 2, FIRST)
     return Prior.joined(
         delay,
         Prior(primed, 0.5, 0 if primed else 4, FINE),
@@ -122,7 +112,8 @@ def first_actuator(data: Recording) -> Actuator:
     zero = problem.action.normalise(np.zeros((len(problem.action), 1)))
     actuator = Actuator.ideal(np.clip(zero, -1, 1))
     actuator.delay[:] = delay if problem.delay is not None else max(delay - 0.2, 0.1)
-    actuator.priming[:], actuator.lag[:] = np.abs(zero).max() > 1, 0.3
+    actuator.priming[:] = np.abs(zero).max() > 1
+    actuator.lag[:] = 0.3
     return actuator
 
 
@@ -131,7 +122,8 @@ def choices_of_joints(
 ) -> list[tuple[list[Joint], bool]]:
     """The choices of joints that are worth a fit, the likeliest first, and whether a Lagrangian
     links them. The last has no joints."""
-    problem, paired = data.problem, [row for j in pairs for row in (j.position, j.speed)]
+    problem = data.problem
+    paired = [row for j in pairs for row in (j.position, j.speed)]
     if problem.positions is not None:
         unseen = [[problem.moved.index(name) for name in problem.positions]]
     else:
@@ -145,14 +137,11 @@ def choices_of_joints(
     choices = [
         [*pairs, *[Joint(row, None) for row in rows]] for rows in dict.fromkeys(map(tuple, unseen))
     ]
-    found = [
-        (joints, True)
-        for joints in choices
-        if len(joints) <= MOST_LINKS
-        and (len(joints) > 1 or any(data.angles[j.position] for j in joints))
-    ]
-    return [
-        *found,
-        *[(joints, False) for joints in choices if joints],
-        *([] if problem.positions else [([], False)]),
-    ]
+
+    def linkable(joints: list[Joint]) -> bool:
+        turning = any(data.angles[joint.position] for joint in joints)
+        return len(joints) <= MOST_LINKS and (len(joints) > 1 or turning)
+
+    linked = [(joints, True) for joints in choices if linkable(joints)]
+    free = [(joints, False) for joints in choices if joints]
+    return [*linked, *free] if problem.positions else [*linked, *free, ([], False)]

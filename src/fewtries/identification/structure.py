@@ -27,19 +27,25 @@ Line = list[Candidate]
 
 
 class Structures:
-    """The work grows more slowly than the recording, since structures are compared on a part of it.
-    It has a budget too. That is counted and never timed, so a fit is the same on any machine."""
+    """The search among model structures.
+
+    Structures are compared on a part of the recording, so the work grows more slowly than the data.
+    Its budget is counted in operations and never timed, so a fit is the same on any machine.
+    """
 
     def __init__(self, whole: Recording, knowledge: Knowledge) -> None:
         steps = max(1000, 50 * len(whole) ** 0.4) * np.clip(6 / len(whole.path), 0.3, 1)
-        self.whole, self.data, self.knowledge = whole, whole.lively().sample(int(steps)), knowledge
+        self.whole = whole
+        self.data = whole.lively().sample(int(steps))
+        self.knowledge = knowledge
         self.spent = 0.0  # as a share of the budget
 
     def candidates(self, pairs: Sequence[Joint]) -> tuple[Candidate, list[Candidate], int]:
         """The best one for control, all of them, and the place of the first trial since the system
         last changed."""
         lines = sorted(self._lines(pairs), key=lambda line: -line[-1].evidence)
-        field, leader = [c for line in lines for c in line], lines[0][-1]
+        field = [c for line in lines for c in line]
+        leader = lines[0][-1]
         # Hidden states would take up a change, so it is looked for before them too.
         change = last_change(leader)
         if not (change and change[1].estimator.unexplained < 2 * EXPLAINED):
@@ -56,7 +62,8 @@ class Structures:
         return change[1], [change[1]], change[0]
 
     def _lines(self, pairs: Sequence[Joint]) -> list[Line]:
-        data, knowledge, lines = self.data, self.knowledge, []
+        data, knowledge = self.data, self.knowledge
+        lines: list[Line] = []
         actuator = first_actuator(data)
         choices = [([], False)] if knowledge.trusted else choices_of_joints(data, pairs, actuator)
         for joints, linked in choices:
@@ -90,7 +97,8 @@ class Structures:
     def _lineage(self, line: Line) -> Iterator[Candidate]:
         """With one hidden state after another. Some show only in many-step errors, so a model
         without mechanics gets two even if the evidence does not ask for them, given enough data."""
-        last, size, mechanical = line[0], self.data.readings.size, line[0].mechanical
+        last = line[0]
+        size, mechanical = self.data.readings.size, last.mechanical
         if line[-1].content or (mechanical and line[-1].estimator.unexplained < 2 * EXPLAINED):
             return
         for count in range(MOST_HIDDEN):
@@ -107,7 +115,8 @@ class Structures:
             spare = not mechanical and count < 2 and size > 10 * grown.active.sum()
             if grown.evidence < estimator.evidence + 5 + 0.02 * size * mechanical and not spare:
                 return
-            yield (last := Candidate.of(grown, last))
+            last = Candidate.of(grown, last)
+            yield last
 
     def _refinements(self, plain: Candidate, best: float) -> list[Candidate]:
         """A fit on many-step errors, and then the GP's part at inducing points.
@@ -134,9 +143,13 @@ class Structures:
         return [free, Candidate.of(smooth, free, free_running=True)]
 
     def _finished(self, field: list[Candidate], bases: list[Candidate]) -> list[Candidate]:
-        """Errors that still grow at the longest horizon call for longer stretches. And the best of the
-        models that ran free get the noise with which they can follow readings."""
-        whole, far = self.whole, min(field, key=lambda c: c.far_score)
+        """The final candidates.
+
+        If errors still grow at the longest horizon, the fit goes on with longer stretches. The best
+        output-error models then get a noise model, so that their filters follow the readings.
+        """
+        whole = self.whole
+        far = min(field, key=lambda c: c.far_score)
         if len(whole) > 2 * len(self.data) and far.validation.growth > 1:
             data = whole.sample(25_000 // len(whole.path) ** 2 + len(self.data), windows=4)
             field = _on_more_data(_for_control(field), min(bases, key=lambda c: c.score), data)
@@ -175,7 +188,5 @@ def _on_more_data(best: Candidate, plain: Candidate, data: Recording) -> list[Ca
         found.append(replace(Candidate.of(estimator), handicap=start.handicap))
     if found[-1].validation.unstable and found[-1].far_score > -2:
         return found
-    return [
-        *found,
-        Candidate.of(many_step(estimator, 10, stage=FINE), found[-1], free_running=True),
-    ]
+    free = many_step(found[-1].estimator, 10, stage=FINE)
+    return [*found, Candidate.of(free, found[-1], free_running=True)]

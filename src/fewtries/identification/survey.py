@@ -27,26 +27,19 @@ def ridge(terms: np.ndarray, targets: np.ndarray, strength: float = 1e-9) -> np.
 
 
 def unexplained(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The log of each target's variance about a regression, with wild errors held in."""
+    """The log of each target's variance about a regression, with wild errors clipped."""
     errors = targets - ridge(terms, targets) @ terms
     limits = 3 * np.quantile(np.abs(errors), 0.9, axis=1, keepdims=True)
     freedom = max(terms.shape[1] - len(terms), 1)
-    return np.log(
-        np.sum(np.clip(errors, -limits, limits) ** 2, axis=1) / freedom
-        + 1e-10 * targets.var(axis=1)
-        + 1e-300
-    )
+    variance = np.sum(np.clip(errors, -limits, limits) ** 2, axis=1) / freedom
+    return np.log(variance + 1e-10 * targets.var(axis=1) + 1e-300)
 
 
 def present(data: Recording) -> np.ndarray:
     """1, and the features of each step's readings."""
     states = np.vstack([data.path, data.disturbances])
-    return np.vstack(
-        [
-            np.ones(len(data)),
-            Encoder.fit(states, tuple(np.flatnonzero(data.angles).tolist()))(states),
-        ]
-    )
+    encoder = Encoder.fit(states, tuple(np.flatnonzero(data.angles).tolist()))
+    return np.vstack([np.ones(len(data)), encoder(states)])
 
 
 def measured_joints(data: Recording) -> list[Joint]:
@@ -57,21 +50,22 @@ def measured_joints(data: Recording) -> list[Joint]:
     told = {
         names.index(q): names.index(v) for q, v in problem.state.rates.items() if {q, v} <= {*names}
     }
-    products, sizes = moves @ speeds.T, np.sum(speeds**2, axis=1) + 1e-300
+    products = moves @ speeds.T
+    sizes = np.sum(speeds**2, axis=1) + 1e-300
     likeness = products**2 / sizes / (np.sum(moves**2, axis=1)[:, None] + 1e-300)
     likeness[:, data.angles] = 0
     taken = {*told, *told.values(), *[names.index(name) for name in problem.positions or ()]}
-    for q, v in zip(
-        *np.unravel_index(np.argsort(-likeness, axis=None), likeness.shape), strict=True
-    ):
+    for place in np.argsort(-likeness, axis=None):
+        q, v = divmod(int(place), len(likeness))
         if likeness[q, v] > 0.9 and q != v and not {q, v} & taken and steps.sum() >= 20:
-            told[q], taken = v, taken | {q, v}
+            told[q] = v
+            taken |= {q, v}
     joints = []
     for q, v in sorted(told.items()):
         rate = products[q, v] / sizes[v]
-        doubt = abs(rate) * np.sqrt((1 / max(likeness[q, v], 1e-9) - 1 + 1e-9) / steps.sum())
-        alike = abs(rate - problem.dt) < 0.25 * problem.dt + 4 * doubt or not rate
-        joints.append(Joint(int(q), int(v), problem.dt if alike else rate))
+        rate_sd = abs(rate) * np.sqrt((1 / max(likeness[q, v], 1e-9) - 1 + 1e-9) / steps.sum())
+        alike = abs(rate - problem.dt) < 0.25 * problem.dt + 4 * rate_sd or not rate
+        joints.append(Joint(q, v, problem.dt if alike else rate))
     return joints
 
 
@@ -79,7 +73,8 @@ def find_delay(data: Recording) -> int:
     """The whole number of steps after which an action explains the moves best."""
     if data.problem.delay is not None:
         return data.problem.delay
-    longest, now = min(MAX_DELAY, int(data.ages.max()) // 6), present(data)
+    longest = min(MAX_DELAY, int(data.ages.max()) // 6)
+    now = present(data)
     steps = data.free & (data.ages >= min(longest + 1, data.ages.max() // 4))
     past = [data.earlier(data.moves, k) for k in (1, 2)]
     taps = [np.where(data.ages >= k, data.earlier(data.actions, k), 0) for k in range(longest + 2)]
@@ -96,19 +91,13 @@ def find_delay(data: Recording) -> int:
             [now[1:] * a for a in past[0] ** 2],
         ]
         counts = np.cumsum([sum(map(len, option)) for option in options])
-        terms = np.vstack(
-            [
-                t
-                for option, n in zip(options, counts, strict=True)
-                if 3 * n < steps.sum() or n <= counts[1]
-                for t in option
-            ]
-        )
+        # The first two groups are always used, and the others as far as there are data for them.
+        affordable = (3 * counts < steps.sum()) | (counts <= counts[1])
+        terms = np.vstack([term for option in options[: affordable.sum()] for term in option])
         misfits.append(unexplained(terms[:, steps], data.moves[:, steps]).sum())
     # Under feedback that repeats itself, some long delay may fit by chance.
-    return int(
-        np.argmin(np.array(misfits) + (0.02 + 3 / max(steps.sum(), 1)) * np.arange(longest + 1))
-    )
+    penalties = (0.02 + 3 / max(steps.sum(), 1)) * np.arange(longest + 1)
+    return int(np.argmin(np.array(misfits) + penalties))
 
 
 def coasting(data: Recording, drive: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from fewtries.identification.prior import FINE, FIRST, NONLINEAR, Prior
 from fewtries.identification.recording import Recording
 from fewtries.identification.survey import rms
 from fewtries.models.mechanics import Mechanics
+from fewtries.models.plant import unbounded
 from fewtries.models.residual import Residual
 from fewtries.models.weights import Weights
 
@@ -55,33 +56,29 @@ class Terms:
     @cached_property
     def _given(self) -> np.ndarray:
         """The user's terms along the path."""
-        state, drive = (
-            np.vstack([self.path, self.data.disturbances]),
-            np.tile(self.data.actions, (2, 1)),
-        )
+        state = np.vstack([self.path, self.data.disturbances])
+        drive = np.tile(self.data.actions, (2, 1))
         return (self.known(state, drive) if self.known else state[:0])[:, self.data.free]
 
     @cached_property
     def factors(self) -> np.ndarray:
         """See `Residual`. The linear terms come first."""
-        count, more = len(self.owners), len(self.data.actions) + len(self._given)
+        count = len(self.owners)
+        others = len(self.data.actions) + len(self._given)
+        singles = [*range(1 + count), *range(1 + 2 * count, 1 + 2 * count + others)]
         held = range(1 + count, 1 + 2 * count) if self.knowledge.polynomial else ()
-        linear = [
-            (i, 0, 0) for i in [*range(1 + count), *range(1 + 2 * count, 1 + 2 * count + more)]
-        ]
+        linear = [(i, 0, 0) for i in singles]
+        squares = [(i, j, 0) for i, j in combinations_with_replacement(held, 2)]
         cubes = combinations_with_replacement(held, 3) if count <= 7 else [(i, i, i) for i in held]
-        return np.array(
-            [*linear, *[(*pair, 0) for pair in combinations_with_replacement(held, 2)], *cubes]
-        )
+        return np.array([*linear, *squares, *cubes])
 
     @cached_property
     def residual(self) -> Residual:
-        """With all weights at zero."""
-        features = np.vstack(
-            [self.encoder(np.vstack([self.path, self.data.disturbances])), self.data.actions]
-        )
+        """The residual with all weights at zero."""
+        states = np.vstack([self.path, self.data.disturbances])
+        features = np.vstack([self.encoder(states), self.data.actions])
         bounded = np.isin(self.owners, [*self.encoder.angles, -1])[:, None]
-        reach = np.where(bounded, np.array([-np.inf, np.inf])[:, None, None], reach_of(features))
+        reach = np.where(bounded, unbounded(1), reach_of(features))
         return Residual(self.encoder, reach, self.factors, Weights.blank(self._table.sd > 0))
 
     @property
@@ -90,27 +87,26 @@ class Terms:
 
     @cached_property
     def _table(self) -> Prior:
-        """(rows, terms). The sd is 0 for a term that a row cannot have."""
-        data, count, p, firsts = (
-            self.data,
-            len(self.owners),
-            len(self.data.path),
-            self.factors[:, 0],
-        )
-        degrees, m = np.maximum((self.factors > 0).sum(axis=1), 1), len(data.actions)
-        slopes, given = (2 * count < firsts) & (firsts <= 2 * count + m), firsts > 2 * count + m
-        ones, sizes = np.ones((len(self.path), len(firsts))), self.sizes.copy()
+        """The prior as a table (rows, terms). The sd is 0 for a term that a row cannot have."""
+        data = self.data
+        count, p, m = len(self.owners), len(data.path), len(data.actions)
+        firsts = self.factors[:, 0]
+        degrees = np.maximum((self.factors > 0).sum(axis=1), 1)
+        slopes = (2 * count < firsts) & (firsts <= 2 * count + m)
+        given = firsts > 2 * count + m
+
+        sizes = self.sizes.copy()
         nominal = self.knowledge.nominal and not self.mechanics
         if nominal:  # The other terms have only its errors to explain.
-            sizes[:p] = np.clip(
-                rms(data.moves[:, data.free] - self._given[:p]), 0.03 * sizes[:p], sizes[:p]
-            )
+            errors = rms(data.moves[:, data.free] - self._given[:p])
+            sizes[:p] = np.clip(errors, 0.03 * sizes[:p], sizes[:p])
+
+        ones = np.ones((len(self.path), len(firsts)))
         linear = 0 if count <= DENSE and not nominal else 1.5
-        penalty = ones * np.where(
-            degrees > 1, 2 + degrees, np.where(slopes, 3, np.where(given, 1.5, linear))
-        )
-        stage = ones * np.where(degrees > 1, NONLINEAR, np.where(slopes, FINE, FIRST))
-        mean, sd = 0 * ones, sizes[:, None] * np.where(degrees > 1, 0.5, 3)
+        penalty = ones * np.select([degrees > 1, slopes, given], [2 + degrees, 3, 1.5], linear)
+        stage = ones * np.select([degrees > 1, slopes], [NONLINEAR, FINE], FIRST)
+        mean = 0 * ones
+        sd = sizes[:, None] * np.where(degrees > 1, 0.5, 3)
         sd[:, 1 + count - m : 1 + count] /= data.actions.std(axis=1) + 0.05
         sd[:, given] /= 3 * rms(self._given) + 1e-300
         sd[:, given] *= rms(self._given) > 0
@@ -122,10 +118,8 @@ class Terms:
         if self.mechanics:
             self._beside_mechanics(self.mechanics, sd, penalty, stage, slopes)
         labels = [None, *self.names * 2, *data.problem.action.names, *[None] * len(self._given)]
-        allowed = self.knowledge.allowed(self.names[: len(self.path)], labels)[:, self.factors].all(
-            axis=2
-        )
-        return Prior(mean, sd * allowed, penalty, stage)
+        allowed = self.knowledge.allowed(self.names[: len(self.path)], labels)
+        return Prior(mean, sd * allowed[:, self.factors].all(axis=2), penalty, stage)
 
     def _beside_mechanics(
         self,
@@ -144,13 +138,14 @@ class Terms:
         sd[speeds] *= (firsts > 0) & ~slopes & (~theirs | periodic)
         penalty[speeds] = np.maximum(penalty[speeds], 2)
         if len(mechanics.lagrangian.values):
-            stage[np.ix_(speeds, theirs)], penalty[np.ix_(speeds, theirs)] = NONLINEAR, 5
+            stage[np.ix_(speeds, theirs)] = NONLINEAR
+            penalty[np.ix_(speeds, theirs)] = 5
         for q, v in zip(mechanics.positions, speeds, strict=True):
             sd[q] = self.sizes[q] / 5 * (np.isin(firsts, [0, 1 + v]) & (v < len(self.data.path)))
             penalty[q], stage[q] = 6, FINE
 
 
 def reach_of(features: np.ndarray) -> np.ndarray:
-    """(2, features, 1): somewhat beyond their range."""
+    """(2, features, 1): bounds somewhat beyond the features' range."""
     low, high = features.min(axis=1, keepdims=True), features.max(axis=1, keepdims=True)
     return np.array([low - 0.3 * (high - low), high + 0.3 * (high - low)])

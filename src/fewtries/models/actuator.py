@@ -1,4 +1,4 @@
-"""Between an action and the plant: a dead band, a delay and a first-order lag. Time is in steps."""
+"""The actuator: a dead band, a delay and a first-order lag. Time is in steps."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,8 +17,10 @@ TAPS = MAX_DELAY + ECHOES + 3
 
 @dataclass(frozen=True, eq=False)
 class Actuator:
-    """Actions are normalised. What reaches the plant during a step is its `drive`: for each action
-    the mean, and then the slope of the line that moves a mass as far as the true curve does.
+    """Turns normalised actions into the plant's `drive`.
+
+    A delay or a lag makes an action vary within a step. The drive describes that curve by a line
+    with the same mean and first moment: it holds each action's mean, and then each one's slope.
 
     The state is a queue of the last actions, newest first, and then the level of each lag.
     """
@@ -45,13 +47,15 @@ class Actuator:
 
     @property
     def dead_band(self) -> np.ndarray:
-        """Half its width, around zero."""
+        """Half the width of the dead band, which is centred on zero."""
         return self.values[2 + len(self.zero) : self.unsigned]
 
     @property
     def echoes(self) -> np.ndarray:
-        """(steps, actions, particles): the share of an action that acts so many steps later. These
-        are a plant's zeros, and stand for a signal that is not held between its samples."""
+        """(steps, actions, particles): the share of an action that acts that many steps later.
+
+        These FIR taps model a plant's zeros, or a signal that is not held between its samples.
+        """
         echoes = self.values[self.unsigned :].reshape(ECHOES, len(self.zero), -1)
         return echoes[: np.flatnonzero(echoes.any(axis=(1, 2))).max(initial=-1) + 1]
 
@@ -80,10 +84,10 @@ class Actuator:
         return (self.depth + self.lagged) * len(self.zero)
 
     def start(self, before: Array) -> Array:
-        """The state after `before` has acted for long."""
-        return namespace(before).concatenate(
-            [before] * self.depth + [self.passed(before)] * self.lagged
-        )
+        """The steady state under the constant action `before`."""
+        queue = [before] * self.depth
+        levels = [self.passed(before)] if self.lagged else []
+        return namespace(before).concatenate(queue + levels)
 
     def before(self, first: np.ndarray) -> np.ndarray:
         """The action that is taken to precede a trial's `first` one."""
@@ -91,7 +95,9 @@ class Actuator:
 
     def step(self, state: Array, action: Array) -> tuple[Array, Array]:
         """The next state, and the drive."""
-        xp, m, queued = namespace(state), len(self.zero), self.depth * len(self.zero)
+        xp = namespace(state)
+        m = len(self.zero)
+        queued = self.depth * m
         taps = self.passed(xp.concatenate([action, state[:queued]]).reshape(self.depth + 1, m, -1))
         of_taps, of_level = self._responses
         outputs = (of_taps * taps).sum(axis=1)
@@ -112,13 +118,15 @@ class Actuator:
         before = self.before(opening)
         past = np.where(np.isnan(history[: self.depth + 1]), before, history[: self.depth + 1])
         of_taps, of_level = self._responses
-        outputs, state = (of_taps * self.passed(past)).sum(axis=1), past[1:]
+        outputs = (of_taps * self.passed(past)).sum(axis=1)
+        state = list(past[1:])
         if self.lagged:
             decay = np.diag(of_level[2, :, 0])[..., None] * ~np.roll(first, -1)
             pushes = np.where(first, self.passed(past[-1]), np.roll(outputs[2], 1, axis=1))
             level = Recursion(decay).forward(pushes[None])[0]
-            outputs, state = outputs + of_level * level, [*state, level]
-        return np.vstack(state), np.vstack(outputs[:2])
+            outputs = outputs + of_level * level
+            state.append(level)
+        return np.vstack(state), np.vstack([outputs[0], outputs[1]])
 
     def passed(self, actions: Array) -> Array:
         """What gets through the dead band."""
@@ -130,19 +138,20 @@ class Actuator:
         )
 
     def coarse(self, factor: float) -> Self:
-        """For steps that are `factor` times as long."""
-        values, m = 0 * self.values, len(self.zero)
-        late = np.arange(1, len(self.echoes) + 1) @ self.echoes.mean(axis=1)
-        values[0], values[2 : 2 + m] = (self.delay + late) / factor, self.lag / factor
+        """An approximation for steps that are `factor` times as long."""
+        echo_delay = np.arange(1, len(self.echoes) + 1) @ self.echoes.mean(axis=1)
+        values = 0 * self.values
+        values[0] = (self.delay + echo_delay) / factor
+        values[2 : 2 + len(self.zero)] = self.lag / factor
         return self.replaced(values)
 
     @cached_property
     def _responses(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the mean, the slope and the last level: to each tap, and to the first level."""
+        """How the mean, slope and final level respond to each tap and to the initial level."""
         lag = np.maximum(self.lag, 1e-9)
 
         def rise(span: np.ndarray) -> np.ndarray:
-            """To a unit step that lasts for the last `span` of a step."""
+            """The responses to a unit action that lasts for the final `span` of a step."""
             level = -np.expm1(-span / lag)
             mean = span - lag * level
             return np.array([mean, 6 * mean - 12 * (span**2 / 2 - lag * mean), level])

@@ -31,32 +31,32 @@ class Model(Protocol):
 
     @property
     def units(self) -> Units:
-        """Of the readings."""
+        """The units of the readings."""
         ...
 
     @property
     def given(self) -> Units:
-        """Of the measured disturbances."""
+        """The units of the measured disturbances."""
         ...
 
     @property
     def process_sd(self) -> np.ndarray:
-        """(states, 1): of the noise that enters in each step."""
+        """(states, 1): the sd of the noise that enters in each step."""
         ...
 
     @property
     def sensor_sd(self) -> np.ndarray:
-        """(readings, 1)."""
+        """(readings, 1): the sd of each sensor's noise."""
         ...
 
     @property
     def size(self) -> int:
-        """Of the state."""
+        """The number of states."""
         ...
 
     @property
     def delay(self) -> float:
-        """Of the actions, in steps."""
+        """The actions' delay, in steps."""
         ...
 
     @property
@@ -66,7 +66,7 @@ class Model(Protocol):
 
     @property
     def stops(self) -> np.ndarray:
-        """(2, readings, 1): what each cannot pass."""
+        """(2, readings, 1): the lower and the upper end stop of each, or infinity."""
         ...
 
     @property

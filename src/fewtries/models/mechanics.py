@@ -30,8 +30,8 @@ class Lagrangian:
         return type(self)(self.waves[kept], self.phases[kept], self.pairs[kept], self.values[kept])
 
     def terms(self, q: Array, v: Array) -> tuple[Array, Array, Array]:
-        """For each term: its sine, the force along its wave, and (2, terms, points) the forces on
-        its joints j and i."""
+        """For each term: its sine, the force along its wave, and the forces on its joints j and i,
+        which are (2, terms, points)."""
         xp = namespace(q)
         sine, slope = sin(self.waves @ q + self._quarters)
         speeds = xp.concatenate([v, xp.ones_like(v[:1])])[self.pairs.T]
@@ -39,8 +39,9 @@ class Lagrangian:
         return sine, pushed[0] * speeds[1], pushed * (self.waves @ v)
 
     def balance(self, q: Array, v: Array) -> tuple[Array, Array]:
-        """The inertia less the identity (joints * joints, points), and the forces (joints, points)."""
-        (sine, along, across), n = self.terms(q, v), len(q)
+        """The inertia matrix less the identity, (joints * joints, points), and the forces."""
+        n = len(q)
+        sine, along, across = self.terms(q, v)
         terms = namespace(q).concatenate([sine[None], along[None], across])
         if self.values.shape[1] > 1:
             terms = terms * self.values
@@ -49,6 +50,7 @@ class Lagrangian:
 
     @cached_property
     def _quarters(self) -> np.ndarray:
+        """The phases that give each term's sine and its cosine."""
         return np.array([self.phases, self.phases + np.pi / 2])
 
     @cached_property
@@ -59,6 +61,7 @@ class Lagrangian:
 
     @cached_property
     def _gathering(self) -> np.ndarray:
+        """The matrix that sums the stacked `terms` into the inertia and the forces."""
         first, second = self.joints
         outer = first[:, None] * second
         entries = (outer + outer.swapaxes(0, 1)).reshape(-1, len(self.pairs))
@@ -82,6 +85,7 @@ class Mechanics:
     substeps: int = 1  # of Runge-Kutta's method; 0 for one step of the midpoint method
 
     def pushes(self, q: Array, v: Array, action: Array) -> Array:
+        """The signals that `drive` weighs."""
         xp = namespace(q)
         rubbing = v / xp.sqrt(v * v + self.creep**2)
         return xp.concatenate(
@@ -93,14 +97,17 @@ class Mechanics:
         return state[self.positions] / self.rates - self.leads * v, v
 
     def change(self, state: Array, drive: Array, force: Array) -> Array:
-        """Of the positions and then the speeds in one step, with `force` held."""
-        xp, count, (q0, v0) = namespace(state), max(self.substeps, 1), self.coordinates(state)
-        h, q, v, m = 1 / count, q0, v0, len(drive) // 2
+        """The change of the positions and then of the speeds in one step, with `force` held."""
+        xp = namespace(state)
+        m = len(drive) // 2
+        count = max(self.substeps, 1)
+        h = 1 / count
+        q, v = q0, v0 = self.coordinates(state)
         of_one, of_position, of_speed, of_sign, of_size, of_action = self._forces
         force = force + of_one @ xp.ones_like(drive[:1]) + of_action @ drive[:m]
         ramp = of_action @ drive[m:]
 
-        def at(time: float, q: Array, v: Array) -> Array:
+        def acceleration(time: float, q: Array, v: Array) -> Array:
             total = force if 2 * time == count else force + (time / count - 0.5) * ramp
             if of_position:
                 total = total + of_position @ (q * self.rates)
@@ -114,16 +121,16 @@ class Mechanics:
                 total = solve(inertia, total + passive)
             return total
 
-        # Nystrom's form of the method, which is for equations of the second order.
+        # The Runge-Kutta-Nystrom method, which is made for second-order equations.
         for k in range(count):
-            a = at(k, q, v)
+            a = acceleration(k, q, v)
             middle = q + h / 2 * v + h * h / 8 * a
-            b = at(k + 0.5, middle, v + h / 2 * a)
+            b = acceleration(k + 0.5, middle, v + h / 2 * a)
             if not self.substeps:
                 q, v = q + h * v + h * h / 6 * (a + 2 * b), v + h * b
                 break
-            c = at(k + 0.5, middle, v + h / 2 * b)
-            d = at(k + 1, q + h * v + h * h / 2 * c, v + h * c)
+            c = acceleration(k + 0.5, middle, v + h / 2 * b)
+            d = acceleration(k + 1, q + h * v + h * h / 2 * c, v + h * c)
             q, v = q + h * v + h * h / 6 * (a + b + c), v + h / 6 * (a + 2 * (b + c) + d)
         change = xp.concatenate([(q - q0 + self.leads * (v - v0)) * self.rates, v - v0])
         return xp.minimum(xp.maximum(change, -1e3), 1e3)  # A path that runs away stays finite.
@@ -147,9 +154,8 @@ class Mechanics:
         passive = lagrangian.waves[..., None] * along
         passive -= first[..., None] * (on_first + sine * (second @ accelerations)[:, None])
         passive -= second[..., None] * (on_second + sine * (first @ accelerations)[:, None])
-        driven = (
-            np.eye(len(q))[drive.rows, :, None] * self.pushes(q, v, action)[drive.columns, None]
-        )
+        pushes = self.pushes(q, v, action)
+        driven = np.eye(len(q))[drive.rows, :, None] * pushes[drive.columns, None]
         return np.concatenate([passive, driven])
 
     @property
@@ -169,7 +175,8 @@ class Mechanics:
 def solve(inertia: Array, forces: Array) -> Array:
     """(identity + inertia)^-1 forces, by elimination. Far from the data a learned inertia may
     vanish, so pivots have a floor."""
-    xp, n = namespace(forces), len(forces)
+    xp = namespace(forces)
+    n = len(forces)
     table = xp.concatenate([inertia.reshape(n, n, -1) + _IDENTITY[:n, :n], forces[:, None]], axis=1)
     floors = 0.01 * abs(1 + inertia[:: n + 1]) + 1e-6
     for i in range(n):

@@ -33,7 +33,7 @@ class Parts:
         return np.vstack(list(self.groups.values()))
 
     def split(self, vector: np.ndarray) -> dict[str, np.ndarray]:
-        """Anything that has an entry for each parameter, by group."""
+        """Views of an array that has an entry for each parameter, by group."""
         ends = np.cumsum([len(group) for group in self.groups.values()])
         return {
             name: vector[end - len(group) : end]
@@ -42,7 +42,8 @@ class Parts:
 
     def replaced(self, values: np.ndarray, kept: np.ndarray | None = None) -> Self:
         """With other values; and if `kept` is given, with those weights alone."""
-        new, masks = self.split(values), None if kept is None else self.split(kept)
+        new = self.split(values)
+        masks = None if kept is None else self.split(kept)
 
         def weights(old: Any, name: str) -> Any:
             changed = replace(old, values=new[name])
@@ -65,14 +66,14 @@ class Parts:
 
     @cached_property
     def fixed(self) -> np.ndarray:
-        """Which parameters are no weights, and so stay in the vector when they are zero."""
-        names = [name in ("actuator", "leads") or "kernel" in name for name in self.groups]
-        return np.repeat(names, [len(group) for group in self.groups.values()])
+        """Which parameters are not weights, and so stay in the vector when they are zero."""
+        return self.hyper | self._in_groups("actuator", "leads")
 
     @cached_property
     def hyper(self) -> np.ndarray:
-        """Which are a kernel's. Particles share those."""
-        return np.repeat(
-            ["kernel" in name for name in self.groups],
-            [len(group) for group in self.groups.values()],
-        )
+        """Which parameters are a kernel's hyperparameters. All particles share those."""
+        return self._in_groups("kernel")
+
+    def _in_groups(self, *prefixes: str) -> np.ndarray:
+        sizes = [len(group) for group in self.groups.values()]
+        return np.repeat([name.startswith(prefixes) for name in self.groups], sizes)

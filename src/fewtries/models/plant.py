@@ -12,7 +12,7 @@ from fewtries.models.mechanics import Mechanics
 from fewtries.models.residual import Residual
 
 NUDGE = 1e-6
-"""Jacobians are forward differences over this much."""
+"""The step of the forward differences that give Jacobians."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Plant:
 
     residual: Residual
     mechanics: Mechanics | None
-    stops: np.ndarray  # (2, states, 1): what a state cannot pass
+    stops: np.ndarray  # (2, states, 1): the lower and the upper end stops
     disturbances: int
     known: Callable[[Array, Array], Array] | None = None  # a user's terms, of a state and a drive
 
@@ -35,7 +35,7 @@ class Plant:
 
     @property
     def joints(self) -> np.ndarray:
-        """The rows of their positions."""
+        """The rows of the joints' positions."""
         return self.mechanics.positions if self.mechanics else np.zeros(0, int)
 
     def arguments(self, state: Array, inputs: Array) -> tuple[Array, Array, Array]:
@@ -46,7 +46,8 @@ class Plant:
         return state, drive, self.known(state, drive) if self.known else state[:0]
 
     def step(self, state: Array, inputs: Array, forcing: Array = 0.0) -> Array:
-        xp, mechanics = namespace(state), self.mechanics
+        xp = namespace(state)
+        mechanics = self.mechanics
         if self.residual:
             forcing = forcing + self.residual(*self.arguments(state, inputs))
         change = forcing = forcing + 0 * state
@@ -78,9 +79,7 @@ class Plant:
         return following, slopes[:, :n], slopes[:, n : n + k], by_forcing
 
     def without_stops(self) -> Self:
-        return replace(
-            self, stops=np.array([-np.inf, np.inf])[:, None, None] + np.zeros((self.size, 1))
-        )
+        return replace(self, stops=unbounded(self.size))
 
     @cached_property
     def _stopped(self) -> bool:
@@ -97,10 +96,15 @@ class Plant:
         return 1.0 - np.isin(range(self.size), self.mechanics.speeds)[:, None]
 
 
+def unbounded(rows: int) -> np.ndarray:
+    """(2, rows, 1): lower and upper bounds at infinity."""
+    return np.array([-np.inf, np.inf])[:, None, None] + np.zeros((rows, 1))
+
+
 def jacobian(
     function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A function of columns at `points`, and its Jacobian by these rows, (outputs, rows, points)."""
+    """The function's values at the columns `points`, and its Jacobian (outputs, rows, points)."""
     nudges = NUDGE * np.eye(len(points) + 1, len(points), -1)[np.append(0, rows + 1)].T[..., None]
     # Batches that fit the processor's cache.
     batches = np.array_split(points, points.shape[1] * nudges.shape[1] // 2500 + 1, axis=1)

@@ -18,7 +18,8 @@ from fewtries.trees import unflatten
 
 @dataclass(frozen=True, eq=False)
 class Inducing:
-    """The GP's functions, whiten @ kernel(points, inputs), whose weights are independent a priori."""
+    """The GP's basis functions, whiten @ kernel(points, inputs). Their weights are independent
+    under the prior."""
 
     kernel: Any  # with a method `at(points)`
     logs: np.ndarray  # (hyperparameters, 1 or particles): of the kernel

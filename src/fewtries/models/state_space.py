@@ -17,7 +17,7 @@ class StateSpace:
     """The state is the plant's, and then the actuator's. See `Model` for the methods."""
 
     parts: Parts
-    root: np.ndarray  # (parameters, rank): of their covariance
+    root: np.ndarray  # (parameters, rank): a square root of their covariance
     units: Units
     given: Units
     plant_sd: np.ndarray  # (plant's states, 1)
@@ -47,7 +47,8 @@ class StateSpace:
         return self.parts.plant.stops[:, : len(self.sensor_sd)]
 
     def step(self, state: Array, inputs: Array) -> Array:
-        xp, (actuator, plant) = namespace(state), (self.parts.actuator, self.parts.plant)
+        xp = namespace(state)
+        actuator, plant = self.parts.actuator, self.parts.plant
         held, drive = actuator.step(state[plant.size :], inputs[plant.disturbances :])
         if plant.disturbances:
             drive = xp.concatenate([inputs[: plant.disturbances], drive])
@@ -59,9 +60,10 @@ class StateSpace:
 
     @cached_property
     def _known(self) -> Units:
-        """In which the visited states reach from -1 to 1. An angle has no range."""
+        """Units in which the visited states reach from -1 to 1. An angle has no range."""
         plant = self.parts.plant
-        low, high = (f(self.visited[: plant.size], axis=1, keepdims=True) for f in (np.min, np.max))
+        visited = self.visited[: plant.size]
+        low, high = visited.min(axis=1, keepdims=True), visited.max(axis=1, keepdims=True)
         half = (high - low) / 2 + 1e-9
         half[list(plant.residual.encoder.angles)] = 1e30
         return Units((low + high) / 2, half)
@@ -72,37 +74,34 @@ class StateSpace:
     def start(
         self, readings: np.ndarray, given: np.ndarray, action: np.ndarray | None = None
     ) -> np.ndarray:
-        """Hidden speeds are zero, and other hidden states are as near to rest as they can be.
-        Without a first `action`, a plant that was running before its trials has had the one that
-        best keeps them so."""
-        actuator, plant, n = (
-            self.parts.actuator,
-            self.parts.plant.without_stops(),
-            self.parts.plant.size,
-        )
+        """Hidden speeds are zero, and other hidden states are as near to equilibrium as possible.
+
+        If the plant was running before its trials and there is no first `action`, the action
+        before the start is the one that best holds that equilibrium.
+        """
+        actuator, plant = self.parts.actuator, self.parts.plant.without_stops()
+        n = plant.size
         zero = actuator.zero + 0 * readings[:1]
-        point = np.vstack(
-            [np.pad(readings, [(0, n - len(readings)), (0, 0)]), given, zero, 0 * zero]
-        )
-        rows = n + len(given) + np.arange(len(zero))
-        for _ in range(3 if len(self.hidden) or (action is None and actuator.priming.any()) else 0):
-            free = np.append(self.hidden, rows)
-            moved, slopes = jacobian(lambda x: plant.step(x[:n], x[n:]) - x[:n], point, free)
-            point[free] -= np.matvec(
-                np.linalg.pinv(slopes.transpose(2, 0, 1), rcond=1e-4), moved.T
-            ).T
-            point[rows] = np.clip(point[rows], -1, 1)
-        seen = self.visited[self.hidden]
-        point[self.hidden] = np.clip(
-            point[self.hidden], seen.min(axis=1)[:, None], seen.max(axis=1)[:, None]
-        )
-        resting = np.where(actuator.priming > 0.25, point[rows], zero)
+        state = np.pad(readings, [(0, n - len(readings)), (0, 0)])
+        point = np.vstack([state, given, zero, 0 * zero])
+        actions = n + len(given) + np.arange(len(zero))
+        if len(self.hidden) or (action is None and actuator.priming.any()):
+            free = np.append(self.hidden, actions)
+            for _ in range(3):  # Gauss-Newton steps
+                change, slopes = jacobian(lambda x: plant.step(x[:n], x[n:]) - x[:n], point, free)
+                inverses = np.linalg.pinv(slopes.transpose(2, 0, 1), rcond=1e-4)
+                point[free] -= np.matvec(inverses, change.T).T
+                point[actions] = np.clip(point[actions], -1, 1)
+        visited = self.visited[self.hidden]
+        low, high = visited.min(axis=1, keepdims=True), visited.max(axis=1, keepdims=True)
+        point[self.hidden] = np.clip(point[self.hidden], low, high)
+        resting = np.where(actuator.priming > 0.25, point[actions], zero)
         before = resting if action is None else actuator.before(action)
         return np.vstack([point[:n], actuator.start(before)])
 
     @property
     def last_action(self) -> np.ndarray:
-        """The rows that hold it."""
+        """The rows of the state that hold the previous action."""
         return self.parts.plant.size + np.arange(len(self.parts.actuator.zero))
 
     @cached_property
@@ -114,10 +113,11 @@ class StateSpace:
             rows[mechanics.positions[hidden]] = mechanics.speeds[hidden]
         return rows
 
-    @cached_property
+    @property
     def loads(self) -> np.ndarray:
-        """(states, readings): how each load enters in a step. Its unit is its row's usual change."""
-        loads, mechanics = np.eye(self.size)[:, self.loaded], self.parts.plant.mechanics
+        """(states, readings): how each load enters in a step, in its row's usual change."""
+        loads = np.eye(self.size)[:, self.loaded]
+        mechanics = self.parts.plant.mechanics
         if mechanics:
             loads[mechanics.positions] += mechanics.rates / 2 * loads[mechanics.speeds]
         return loads * self.changes[self.loaded]
@@ -126,8 +126,8 @@ class StateSpace:
         return replace(self, parts=replace(self.parts, plant=plant))
 
     def smoothed(self, steps: float) -> Self:
-        """For planning: with no dead band, which a controller undoes, and with dry
-        friction that takes so many times as long to turn over."""
+        """The model for planning. It has no dead band, since the controller compensates that, and
+        its dry friction reverses over a range of speeds that is `steps` times as wide."""
         actuator, plant = self.parts.actuator, self.parts.plant
         actuator = replace(actuator, values=actuator.values.copy())
         actuator.dead_band[:] = 0
@@ -137,10 +137,10 @@ class StateSpace:
         return replace(self, parts=Parts(actuator, replace(plant, mechanics=mechanics)))
 
     def sample(self, normal: Normal, n: int) -> Self:
-        """What the model cannot explain is noise among the data. Beyond them it may be a term that
-        they were too narrow to show, so there it grows into a bias."""
+        """Within the range of the data, the model's error is process noise. Beyond that range it
+        may be a term that the data were too narrow to show, so there it grows into a bias."""
         values = self.parts.values + self.root @ normal(self.root.shape[1], n)
-        # The queue keeps its length.
+        # A drawn delay stays within the same whole step, so that the state keeps its size.
         actuator = self.parts.actuator
         values[0] = np.clip(values[0], np.ceil(actuator.delay) - 1, np.ceil(actuator.delay))
         bias = self.plant_sd * normal(len(self.plant_sd), n)

@@ -21,11 +21,13 @@ class Weights:
     def blank(cls, allowed: np.ndarray) -> Self:
         """A zero wherever the matrix `allowed` is true."""
         rows, columns = np.nonzero(allowed)
-        return cls(*allowed.shape, rows, columns, np.zeros((len(rows), 1)))
+        height, width = allowed.shape
+        return cls(height, width, rows, columns, np.zeros((len(rows), 1)))
 
     def only(self, kept: np.ndarray) -> Self:
-        entries = {name: vars(self)[name][kept] for name in ("rows", "columns", "values")}
-        return replace(self, **entries)
+        return replace(
+            self, rows=self.rows[kept], columns=self.columns[kept], values=self.values[kept]
+        )
 
     @cached_property
     def used(self) -> np.ndarray:
@@ -33,13 +35,9 @@ class Weights:
         return np.unique(self.columns)
 
     def blocks(self, widths: list[int]) -> list["Block"]:
-        """The whole matrix, cut into so many columns each."""
-        return [
-            Block(part)
-            for part in np.split(
-                self._dense(self.columns, self.width), np.cumsum(widths)[:-1], axis=1
-            )
-        ]
+        """The whole matrix, cut into blocks of these widths."""
+        matrix = self._dense(self.columns, self.width)
+        return [Block(part) for part in np.split(matrix, np.cumsum(widths)[:-1], axis=1)]
 
     def __matmul__(self, features: Array) -> Array:
         """`features` has a row for each of the `used` columns."""
@@ -59,7 +57,8 @@ class Block:
     """A dense matrix (rows, columns, 1 or particles). It is false if it is all zeros."""
 
     def __init__(self, matrix: np.ndarray) -> None:
-        self._shared, self._any = matrix.shape[2] == 1, bool(matrix.any())
+        self._shared = matrix.shape[2] == 1
+        self._any = bool(matrix.any())
         self._matrix = np.ascontiguousarray(matrix[..., 0] if self._shared else matrix)
 
     def __bool__(self) -> bool:
