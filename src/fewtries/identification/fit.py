@@ -10,6 +10,7 @@ import numpy as np
 from fewtries.core import Problem, Trial
 from fewtries.identification import summary, survey
 from fewtries.identification.autoregression import Autoregression
+from fewtries.identification.calibration import calibrated
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.recording import Recording
@@ -28,6 +29,14 @@ class Member:
     model: Model
     validation: Validation | None = None
     handicap: float = 0.0
+    data: Recording | None = None  # the part of the trials that it was fitted on
+
+    @cached_property
+    def calibrated(self) -> Model:
+        """The model, with a posterior whose draws agree with its held-out errors."""
+        if isinstance(self.model, StateSpace) and self.data and self.validation:
+            return calibrated(self.model, self.data, self.validation)
+        return self.model
 
     def scores(self, steps: int) -> np.ndarray:
         """The score at each step ahead. Lower is better."""
@@ -60,7 +69,7 @@ class Fit:
         field.sort(key=lambda c: c.far_score)
         rivals = [c for c in field[:MEMBERS] if c.far_score < field[0].far_score + 2]
         members = [
-            Member(_model(c.estimator, units, given), c.validation, c.handicap)
+            Member(_model(c.estimator, units, given), c.validation, c.handicap, c.estimator.data)
             for c in dict.fromkeys([best, *rivals])
         ]
         suspect = np.zeros_like(whole.wild)

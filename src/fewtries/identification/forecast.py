@@ -108,7 +108,7 @@ def _of_member(
         half = rng.standard_normal((rows, PARTICLES // 2))
         return np.tile(np.hstack([np.zeros((rows, 1)), half, -half]), len(starts))
 
-    model, validation = member.model, member.validation
+    model, validation = member.calibrated, member.validation
     states, covariances = (table[..., starts] for table in filtered(model, past))
     variances, axes = np.linalg.eigh(covariances.T)
     roots = (axes * np.sqrt(np.maximum(variances, 0))[:, None]).transpose(1, 2, 0)

@@ -50,6 +50,7 @@ class Recording:
             stale[i] = find_stale(states[i], first)
         moved = list(space.indices(problem.moved))
         given = list(space.indices(problem.disturbances))
+        stale[moved] |= _stale_frames(states[moved], stale[moved])
         readings = np.where(stale, np.nan, states)[moved]
         whole = cls(
             problem=problem,
@@ -255,9 +256,39 @@ def find_stale(values: np.ndarray, first: np.ndarray) -> np.ndarray:
     before, after = np.roll(speeds, 1), np.roll(speeds, -1)
     # A joint that sticks slows down first, and sets off slowly.
     steady = np.abs(speeds - (before + after) / 2) < 0.5 * np.abs(speeds)
-    late = (waits > 1) & steady & (np.abs(speeds) > 3 * quantum)
+    # An encoder may read the same on both sides of a turning point.
+    turning = (waits == 2) & (before * speeds < 0)
+    late = (waits > 1) & steady & ~turning & (np.abs(speeds) > 3 * quantum)
+    late |= _frozen(values[fresh], sizes, waits, quantum)
     # A sensor that is slower than the loop repeats itself at any speed.
     quick = np.isfinite(sizes) & (sizes > 6 * quantum)
     if quick.sum() > 10 and np.mean(waits[quick] > 1) > 0.3:
         late |= waits <= np.quantile(waits[quick], 0.9)
     return (steps == 0) & np.append(late, False)[np.searchsorted(fresh, range(len(values)))]
+
+
+def _frozen(values: np.ndarray, sizes: np.ndarray, waits: np.ndarray, quantum: float) -> np.ndarray:
+    """Which of the fresh `values` end a freeze that was too long for the speed to stay steady.
+
+    Each came after `waits` steps, with a jump of one of `sizes`. A freeze shows in a signal that
+    hardly ever repeats itself, and is not at zero or at an extreme, where it may really be held.
+    """
+    if np.mean(waits > 1) > 0.05:
+        return np.zeros(len(values), bool)
+    held = np.roll(values, 1)
+    inside = (np.nanmin(values) < held) & (held < np.nanmax(values)) & (held != 0)
+    # The signal ran into the freeze at speed, or left it with a jump. Sticking does neither.
+    before, earlier, after = (np.roll(sizes, shift) for shift in (1, 2, -1))
+    usual = np.median(sizes[np.isfinite(sizes)])
+    abrupt = (before > np.maximum(earlier, usual)) | (sizes > 2 * after)
+    moving = np.isfinite(sizes) & (np.fmin(before, sizes) > 3 * quantum)
+    return (waits > 2) & inside & abrupt & moving
+
+
+def _stale_frames(readings: np.ndarray, stale: np.ndarray) -> np.ndarray:
+    """The steps at which one reading is stale, and all others freeze and resume along with it."""
+    repeats = np.diff(readings, axis=1, prepend=np.nan) == 0
+    fresh = np.flatnonzero(~repeats.all(axis=0))
+    resumes = np.append(~repeats[:, fresh].any(axis=0), False)
+    following = np.searchsorted(fresh, np.arange(readings.shape[1]))
+    return repeats.all(axis=0) & stale.any(axis=0) & resumes[following]
