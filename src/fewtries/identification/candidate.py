@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.validation import Validation
 
@@ -11,6 +13,9 @@ logger = logging.getLogger("fewtries")
 
 EXPLAINED = 0.05
 """A model explains a system if its process noise is under this share of each state's change."""
+
+EXACT = 3e-4
+"""It is exact if the sensors' noise too is under this share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,5 +66,8 @@ class Candidate:
 
     @property
     def content(self) -> bool:
-        """Whether nothing is left to explain."""
-        return self.validation.content
+        """Whether nothing is left to explain. On an unstable system, even the rounding errors of
+        an exact model grow with the horizon."""
+        noise, changes = self.estimator.noise, self.estimator.changes
+        sensor = np.sqrt(noise.sensor[:, 0]) / changes[: len(noise.sensor)]
+        return self.validation.content or max(self.estimator.unexplained, *sensor) < EXACT

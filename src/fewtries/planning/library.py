@@ -84,8 +84,12 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
         targets = Targets.of(
             setting, starts[0][: setting.readings], solver.at_knots(starts[1]), main.targets.unit
         )
-        more = planner.reaching(solver, starts, targets)
-        # A recovery need not be quick. A trial's own start deserves the true cost.
+        # A recovery need not be quick. A trial's own start deserves haste, and the true cost.
+        shares = setting.rng.permutation(np.linspace(*planner.ARRIVALS, len(chosen)))
+        if not turn:
+            soon = np.clip(planner.arrival_share(solver, main), 0.1, planner.ARRIVALS[1])
+            shares[: len(seeds[0])] = soon * setting.rng.uniform(0.9, 1.2, len(seeds[0]))
+        more = planner.reaching(solver, starts, targets, shares=shares)
         if main.haste[0] and len(seeds[0]):
             style = np.tile([main.reach[0], main.margin[0], main.smoothness[0]], (len(seeds[0]), 1))
             hasty = planner.hastened(solver, more[np.arange(len(style))], style)
@@ -96,7 +100,13 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
             if planner.arrived(solver, main)[0]
             else more.broken < planner.FEASIBLE
         )
-        logger.debug("%d starts far, %d lost; %d of %d new paths", far.sum(), lost.sum(), good.sum(), len(good))
+        logger.debug(
+            "%d starts far, %d lost; %d of %d new paths",
+            far.sum(),
+            lost.sum(),
+            good.sum(),
+            len(good),
+        )
         paths = Paths.joined([paths, more[np.flatnonzero(good)]])
         policy = policy_of(solver, paths, tuning)
     return policy

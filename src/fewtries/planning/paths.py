@@ -20,16 +20,19 @@ ARRIVALS = 0.25, 0.64
 """Paths aim to arrive between these shares of a trial."""
 
 
-def reaching(solver: Collocation, starts: Starts, targets: Targets, margin: float = 0.2) -> Paths:
-    """With little action, and each by a time of its own. A cost on every step would trap a path in
-    swinging past its target again and again."""
+def reaching(
+    solver: Collocation,
+    starts: Starts,
+    targets: Targets,
+    margin: float = 0.2,
+    shares: np.ndarray | None = None,
+) -> Paths:
+    """With little action, and each by its own share of the trial. A cost on every step would trap
+    a path in swinging past its target again and again."""
     rng, (states, context), count = solver.setting.rng, starts, starts[0].shape[1]
     context = solver.at_knots(context)
-    shares = (
-        rng.permutation(np.linspace(*ARRIVALS, count))
-        if solver.setting.problem.steady
-        else np.full(count, 0.15)
-    )
+    shares = rng.permutation(np.linspace(*ARRIVALS, count)) if shares is None else shares
+    shares = shares if solver.setting.problem.steady else np.full(count, 0.15)
     paths = guesses.first(
         solver, states, context, targets, (context.shape[2] * shares).astype(int) + 1
     )
@@ -93,6 +96,12 @@ def excess(solver: Collocation, paths: Paths) -> np.ndarray:
 
 def arrived(solver: Collocation, paths: Paths) -> np.ndarray:
     return (paths.broken < FEASIBLE) & (_distances(solver, paths)[:, -1] < 0.05)
+
+
+def arrival_share(solver: Collocation, paths: Paths) -> float:
+    """By when the first path has come near its target for good."""
+    away = _distances(solver, paths)[0] > 0.05
+    return float(np.flatnonzero(away).max(initial=0) + 1) / len(away)
 
 
 def _distances(solver: Collocation, paths: Paths) -> np.ndarray:

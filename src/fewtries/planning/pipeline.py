@@ -23,6 +23,9 @@ logger = logging.getLogger("fewtries")
 IDLE = 0.93
 """Of a start's cost."""
 
+UNEVEN = 0.04
+"""A policy whose trials' costs have a greater sd than this share of a start's may lack paths."""
+
 GAIN = 0.01
 """A policy that real trials have proven gives way only to one whose loss is lower by this."""
 
@@ -92,7 +95,7 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     # One that has come through two searches, and that the model still trusts, has no rival.
     if proven and proven.policy is last and proven.trials % 4 > 1:
         (outcome,) = judged(proven.policy)
-        if outcome.arrived.all():
+        if outcome.arrived.all() and outcome.excess.std() < UNEVEN:
             setting.note(outcome.forecast.cost)
             return Found(
                 proven.policy,
@@ -171,7 +174,12 @@ def _replaces(new: Outcome, proven: Outcome, max_risk: float) -> bool:
 
 
 def _typical(setting: Setting) -> Starts:
+    """The most central of the starts that have a good way to go."""
     states, context = setting.starts(64)
+    resting = np.zeros((len(setting.rate), 64))
+    costs = setting.values(np.vstack([states[: setting.readings], context[0], resting]))
+    easy = costs < costs.min() + np.ptp(costs) / 2 - 0.1 * np.abs(costs.max())
     points = np.vstack([states, context[0]])
-    middle = [np.argmin(np.abs(points - np.median(points, axis=1, keepdims=True)).sum(axis=0))]
-    return states[:, middle], context[..., middle]
+    distances = np.abs(points - np.median(points, axis=1, keepdims=True)).sum(axis=0)
+    chosen = [np.argmin(np.where(easy, np.inf, distances))]
+    return states[:, chosen], context[..., chosen]

@@ -55,7 +55,7 @@ class Targets:
         unit = unit or max(
             span,
             float(np.mean(np.abs(costs.max() - least))),
-            _typical(setting, points, least),
+            _nearby(setting, points[:, 0, -1]) - float(least[0, -1]),
             1e-12,
         )
         points, hessians, least = (
@@ -80,11 +80,12 @@ class Targets:
         return offsets
 
 
-def _typical(setting: Setting, points: np.ndarray, least: np.ndarray) -> float:
-    path = setting.fit.recording.path
-    points = points.copy()
-    points[: len(path)] = setting.rng.choice(path, points.shape[1:], axis=1)
-    return float(np.median(setting.costs(points)[0] - least))
+def _nearby(setting: Setting, point: np.ndarray) -> float:
+    """The usual cost at one sd of the data from a point."""
+    spread = np.minimum(setting.fit.recording.path.std(axis=1, keepdims=True), 1)
+    points = np.tile(point[:, None], 32)
+    points[: len(spread)] += spread * setting.rng.standard_normal((len(spread), 32))
+    return float(np.median(setting.costs(points)[0]))
 
 
 def _descended(setting: Setting, points: np.ndarray, step: float, surrogate: bool) -> np.ndarray:
