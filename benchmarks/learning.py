@@ -1,6 +1,5 @@
 """Learning curves over seeds: python -m benchmarks.learning [--names ...] [--plot FILE]."""
 
-import logging
 import runpy
 from dataclasses import replace
 from functools import partial
@@ -69,7 +68,6 @@ def retargeted_share(seed: int) -> float:
 
 def trials_needed(task: tasks.Task, most: int, seed: int) -> float:
     """Until 9 of 10 tests succeed. Infinite, if `most` are too few."""
-    logging.getLogger("fewtries").setLevel(logging.ERROR)
     learner, system = Learner(task.problem, seed), task.system()
     for trials in range(1, most + 1):
         learner.learn(system, trials)

@@ -23,7 +23,7 @@ from fewtries.costs import Saturating
         (lambda: replace(PUCK, start=ft.Start({"y": 1})), "x, v"),
         (lambda: ft.Learner(PUCK, recipe="defualt"), "default"),
         (lambda: ft.Recipe(kernel="matern"), "se, polynomial"),
-        (lambda: ft.Recipe(policy="tree"), "rbf, linear"),
+        (lambda: ft.Recipe(policy="tree"), "default, rbf, linear"),
         (lambda: ft.tasks.load("cartpol"), "cartpole, pendulum"),
         (lambda: ft.systems.Gymnasium(PUCK, "Pendulm-v1"), ".*Pendulum-v1"),
     ],

@@ -54,9 +54,10 @@ def test_sensor_noise_is_told_from_disturbances():
         states.append(states[-1] + 0.05 * (action - states[-1]) + [0.02 * rng.normal(), 0])
     trial = ft.Trial(states + rng.normal(size=(601, 2)) * [0, 0.02], actions)
     problem = replace(PUCK, state=ft.Space(["x", "v"]))
-    model = kind_of(problem, ft.Recipe()).fit([trial])
-    assert (model.process_sd[0, 0], model.sensor_sd[1, 0]) == pytest.approx((0.02, 0.02), rel=0.2)
-    assert max(model.sensor_sd[0, 0], model.process_sd[1, 0]) < 0.01
+    model = kind_of(problem, ft.Recipe()).fit([trial]).model
+    process, sensor = (sd[:2] * model.units.scale for sd in (model.process_sd, model.sensor_sd))
+    assert (process[0, 0], sensor[1, 0]) == pytest.approx((0.02, 0.02), rel=0.2)
+    assert max(sensor[0, 0], process[1, 0]) < 0.01
 
 
 def test_a_speed_in_other_units_than_its_position_is_integrated_rightly():

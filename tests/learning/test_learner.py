@@ -53,7 +53,7 @@ def test_a_given_start_is_the_one_searched_from():
 def test_the_best_restart_is_kept_and_not_the_last():
     plain, good, bad = Encoder(np.zeros((2, 1)), np.ones((2, 1)), ()), [[3, -3, -2]], [[-3, 0, 0]]
     with numerics():
-        given = brief(ft.Recipe(), PUCK, [explored()])
+        given = brief(ft.Recipe(search="race"), PUCK, [explored()])
         track = Track(given, given.scenarios(256, lasting=True), lanes=8, block=8)
         field = [Linear(np.array(gains)) for gains in (bad, good, bad, bad)]
         track.enter([Policy(plain, network, given.dynamics.memory) for network in field])
@@ -62,10 +62,11 @@ def test_the_best_restart_is_kept_and_not_the_last():
         assert track.result()[0].network.gains.tolist() == good
 
 
-def test_new_trials_and_new_targets_compile_nothing():
-    told(explored()).controller()
+def test_new_trials_and_new_targets_compile_no_new_race():
+    race, moved = ft.Recipe(search="race"), ft.costs.Saturating({"x": -1}, 0.3)
+    told(explored(), recipe=race).controller()
     compiled = descend._cache_size()
-    ft.learn(replace(PUCK, cost=ft.costs.Saturating({"x": -1}, 0.3)), puck(), trials=3, seed=5)
+    ft.learn(replace(PUCK, cost=moved), puck(), trials=3, seed=5, recipe=race)
     assert descend._cache_size() == compiled
 
 

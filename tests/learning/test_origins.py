@@ -10,7 +10,7 @@ from pathlib import Path
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from toys import PUCK, explored, told
+from toys import PUCK, explored, puck, told
 
 import fewtries as ft
 from fewtries.learning.origins import function_digests
@@ -130,3 +130,20 @@ def test_a_run_with_a_safe_first_trial_never_explores_at_random(tmp_path):
     ft.Learner(PUCK, directory=tmp_path, explore=lambda state: 0.1)
     with pytest.raises(ft.InputError, match="controller of your own"):
         ft.tasks.reopen(tmp_path).learner().ask()
+
+
+class Drag:
+    def __init__(self, factor):
+        self.factor = factor
+
+    def fit(self, problem, trials):
+        return lambda state, action: state * self.factor
+
+
+def test_a_policy_is_not_served_once_a_users_model_has_changed(tmp_path):
+    def opened(factor):
+        return ft.Learner(PUCK, directory=tmp_path, recipe=ft.Recipe(model=Drag(factor)))
+
+    with opened(0.9) as learner:
+        learner.learn(puck(), trials=1)
+    assert [opened(factor).searched for factor in (0.9, 0.8)] == [True, False]

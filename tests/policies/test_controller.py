@@ -9,7 +9,7 @@ from toys import PUCK
 
 import fewtries as ft
 from fewtries.core import Encoder, Memory
-from fewtries.policies import NETWORKS, Explorer, Feedback, Guarded, Policy
+from fewtries.policies import NETWORKS, Controller, Explorer, Own, Policy
 
 
 def controllers(problem=PUCK):
@@ -24,8 +24,12 @@ def controllers(problem=PUCK):
             (rng.normal(size=(5, 50)), remembering, "sine"),
         ]
     ]
-    own = Guarded(problem, lambda state: state[0])
-    return [Explorer.random(problem, rng), *[Feedback(problem, policy) for policy in policies], own]
+    own = Controller(problem, Own(problem, lambda state: state[0]))
+    return [
+        Explorer.random(problem, rng),
+        *[Controller(problem, policy) for policy in policies],
+        own,
+    ]
 
 
 @given(
@@ -63,3 +67,22 @@ def test_a_reset_clears_all_memory_and_a_copy_acts_alike():
         first = [controller(state) for state in states]
         controller.reset()
         assert first == [controller(state) for state in states] == [copy(state) for state in states]
+
+
+class Broken:
+    """Its action is no number wherever x is below zero."""
+
+    size = 0
+
+    def act(self, memory, state):
+        return np.where(state[:1] < 0, np.nan, 0.5), memory
+
+
+def test_a_policy_that_gives_no_number_falls_back_until_it_does():
+    fallback = Controller(PUCK, Own(PUCK, lambda state: -0.3))
+    for controller, safe in [
+        (Controller(PUCK, Broken()), 0),
+        (Controller(PUCK, Broken(), fallback), -0.3),
+    ]:
+        steps = [(controller([x, 0]).item(), controller.guarding) for x in (1, -1, 1)]
+        assert steps == [(1, False), (pytest.approx(safe), True), (1, False)]

@@ -10,7 +10,7 @@ import fewtries as ft
 from benchmarks.probes import brief
 from benchmarks.realistic import REALISTIC
 from benchmarks.systems import SYSTEMS
-from fewtries.policies import Dropout, Feedback
+from fewtries.policies import Controller, Dropout
 from fewtries.policies.networks import PureRBF
 from fewtries.search.dropout import Schedule
 from fewtries.search.particles import Wiring, pull_back, rollout
@@ -41,7 +41,9 @@ def setting(case, precision="float64"):
     task, changes, parts = CASES[case]
     problem = replace(task.problem, duration=12 * task.problem.dt, **changes)
     trials = [explored(task.problem, task.system(), seed) for seed in (0, 1)]
-    given = brief(ft.Recipe(units=6, precision=precision, **parts), problem, trials)
+    given = brief(
+        ft.Recipe(units=6, precision=precision, **{"search": "race", **parts}), problem, trials
+    )
     members = [given.newcomer() for _ in range(2)]
     policies = stack(members)
     policies = replace(policies, network=cast(policies.network, precision))
@@ -110,7 +112,7 @@ def test_the_controller_acts_as_the_simulated_policy_did(case):
     noise.sensor[0], problem = 0, CASES[case][0].problem
     paths = jax.jit(rollout)(dynamics, policies, first, noise)
     before = np.concatenate([first[None], paths.states[:-1]])[:, : len(problem.state)]
-    controller = Feedback(problem, take(policies, 1))
+    controller = Controller(problem, take(policies, 1))
     actions = np.array(
         [controller(x) for x in (before + noise.sensor[:, : before.shape[1]])[..., -1]]
     )

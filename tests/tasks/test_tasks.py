@@ -2,18 +2,14 @@ import numpy as np
 import pytest
 
 import fewtries as ft
-from benchmarks.learning import EXAMPLES, TASKS
+from benchmarks.learning import EXAMPLES, TASKS, trials_needed
 
 TEXT = (EXAMPLES / "pendulum-v1.toml").read_text()
 
 
 @pytest.mark.parametrize("name", TASKS)
 def test_the_defaults_solve_each_system(name):
-    task = TASKS[name]
-    learner, system = ft.Learner(task.problem), task.system()
-    learner.learn(system, trials=6)
-    assert ft.tasks.evaluate(task, learner, system, trials=10)["success_rate"] >= 0.9
-    assert len(learner.trials) == 6
+    assert trials_needed(TASKS[name], most=6, seed=0) <= 6
 
 
 def test_cartpole_success_covers_the_whole_last_second():

@@ -18,6 +18,8 @@ from fewtries.identification.selection import inverse, select
 from fewtries.identification.sensitivities import inputs_of, sensitivities
 from fewtries.models.parts import Parts
 
+HUGE = 1e15
+
 
 class Estimator:
     """The state of a fit. `data` is normalised, and `path` is a first guess at the states.
@@ -138,8 +140,8 @@ class Estimator:
         chosen = self.active if candidates is None else self.active | candidates
         pushes = sensitivities(self.parts, chosen, self.data, self.path, linearised) * self._goes_on
         pushes = np.roll(pushes, 1, axis=2) * self.prior.sd[chosen, None, None]
-        responses = self.kalman.responses(pushes)
-        slopes = apply(self.kalman.whiten, responses[:, : len(self.white)])
+        responses = _bounded(self.kalman.responses(pushes))
+        slopes = _bounded(apply(self.kalman.whiten, responses[:, : len(self.white)]))
         rows = slopes.reshape(len(slopes), self.white.size)
         self.path = filtered
         self.weight = self.temper / self._mean_square
@@ -171,8 +173,9 @@ class Estimator:
             np.where(np.isnan(data.readings), np.inf, sensor),
         )
         predicted = self._predicted(linearised[0])
-        self.white, filtered = self.kalman.innovations(data.readings, self.path, predicted)
-        return filtered, linearised
+        white, filtered = self.kalman.innovations(data.readings, self.path, predicted)
+        self.white = _bounded(white)
+        return np.where(np.abs(filtered) < HUGE, filtered, self.path), linearised
 
     def _descend(
         self,
@@ -280,6 +283,11 @@ class Estimator:
             limits = amplitudes / 3, np.minimum(amplitudes * 5, 3)
             amplitudes[:] = np.clip(np.sqrt(variances)[rows], *limits).clip(1e-8)
         self.prior = replace(self.prior, sd=sd)
+
+
+def _bounded(table: np.ndarray) -> np.ndarray:
+    """A free run of a chaotic model overflows. It is then a very bad fit, and still a fit."""
+    return np.fmax(np.fmin(table, HUGE, out=table), -HUGE, out=table)
 
 
 def _solve_nonnegative(

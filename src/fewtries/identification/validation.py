@@ -127,7 +127,8 @@ def _nudged_parameters(estimator: Estimator, folds: np.ndarray) -> np.ndarray:
         rows = slopes[..., folds == fold].reshape(len(places), white.size)
         rest = precision - (1 - 1e-6) * estimator.weight * (rows @ rows.T)
         gradient = estimator.weight * rows @ white
-        values[places, fold] -= NUDGE * estimator.prior.sd[places] * (inverse(rest) @ gradient)
+        step = np.nan_to_num(NUDGE * (inverse(rest) @ gradient)).clip(-1, 1)
+        values[places, fold] -= estimator.prior.sd[places] * step
     return values
 
 

@@ -67,7 +67,7 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
     setting, main, policy = solver.setting, paths, policy_of(solver, paths, tuning)
     for turn in range(3):
         usual = setting.starts(64)
-        far = policy.remoteness(*_first(solver, usual)) > 0.5
+        far = policy.remoteness(usual[0].T, usual[1][0].T) > (0.1 if turn else 0.5)
         if not (far.any() or (pushed and not turn)):
             break
         pushes = _pushes(solver, main, 32 * (pushed and not turn))
@@ -110,10 +110,6 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
         paths = Paths.joined([paths, more[np.flatnonzero(good)]])
         policy = policy_of(solver, paths, tuning)
     return policy
-
-
-def _first(solver: Collocation, starts: Starts) -> tuple[np.ndarray, np.ndarray]:
-    return starts[0].T, starts[1][0].T
 
 
 def _spread(solver: Collocation, starts: Starts, among: np.ndarray, most: int) -> np.ndarray:

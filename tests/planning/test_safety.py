@@ -1,0 +1,76 @@
+"""What is offered for a trial, and what is kept."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from toys import PUCK, explored, miss, puck, slide, told
+
+import fewtries as ft
+from benchmarks.rigs import TUNED
+from fewtries.planning import pipeline
+
+
+@pytest.mark.parametrize("name", ["lab-cartpole", "ball-beam", "rotary", "elastic-joint", "tanks"])
+def test_a_first_trial_stirs_a_rig_within_its_limits(name):
+    task = TUNED[name]
+    trials = [explored(task.problem, task.system(seed), seed) for seed in range(4)]
+    assert not any(trial.failed for trial in trials)
+    assert min(task.problem.action.normalise(trial.actions.T).std() for trial in trials) > 0.05
+
+
+def test_a_risky_policy_is_not_offered_unless_the_user_accepts_the_risk():
+    problem = replace(PUCK, state=replace(PUCK.state, low={"x": -1}, high={"x": 1.002}))
+    trial = explored(problem, puck(problem, noise=0.02))
+    careful, bold = (told(trial, problem=problem, max_risk=risk) for risk in (None, 1))
+    assert careful.next_forecast.risk <= 0.02 < careful.forecast.risk
+    assert not puck(problem).run(careful.ask()).failed
+    assert bold.next_forecast == bold.forecast
+
+
+def test_a_proven_policy_outlives_a_search_that_goes_wrong(monkeypatch):
+    def backwards(*arguments, made=pipeline.tracking):
+        policy, words = made(*arguments)
+        return replace(policy, feedback=-policy.feedback), words
+
+    learner, system = ft.Learner(PUCK), puck()
+    learner.tell(system.run(learner.ask()))
+    learner.tell(system.run(learner.ask()))
+    monkeypatch.setattr("fewtries.planning.tracking", backwards)
+    assert miss(learner.controller()) < 0.05
+    assert "real trials have proven it" in learner.summary
+
+
+def test_a_failure_without_a_declared_limit_becomes_one():
+    fenced = replace(PUCK, state=replace(PUCK.state, low={"v": -0.8}, high={"v": 0.8}))
+    failures = [puck(fenced).run(lambda _, u=u: [u]) for u in (1.0, 2.0)]
+    learner = told(*failures, explored(fenced))
+    assert all(trial.failed for trial in failures)
+    assert not puck(fenced).run(learner.controller()).failed
+    assert "Trials failed with v above" in learner.summary
+    assert miss(learner.controller()) < 0.05
+
+
+def sluggish(state):
+    return np.array([0.5 * (1 - state[0]) - 0.7 * state[1]])
+
+
+def test_a_users_controller_is_excited_improved_on_and_fallen_back_to():
+    learner = ft.Learner(PUCK, initial=sluggish)
+    controller = learner.learn(puck(), trials=2)
+    first = learner.trials[0]
+    added = first.actions - [sluggish(state) for state in first.states[:-1]]
+    assert 0.1 < added.std() < 0.6
+    assert learner.score(puck().run(controller)) < 0.6 * learner.score(puck().run(sluggish))
+    far = [500, -356.0]
+    assert [controller(far) for _ in range(3)][-1] == pytest.approx(sluggish(far))
+    assert controller.guarding
+
+
+def test_a_payload_is_followed_with_no_trial_dropped():
+    learner, heavy = ft.Learner(PUCK), puck(derivative=lambda s, u: slide(s, u / 3))
+    learner.learn(puck(), trials=2)
+    assert miss(learner.learn(heavy, trials=4), heavy) < 0.05
+    actions = np.ones((10, 1))
+    heavy.run(lambda _: np.ones(1))
+    np.testing.assert_allclose(learner.predict([0, 0], actions)[0], heavy.truth[:11], atol=0.03)
