@@ -5,6 +5,7 @@ import pytest
 from identification.plants import SPRING, excitation, free_run, problem_of, spring, taught
 
 import fewtries as ft
+from fewtries.identification.recording import find_stale
 
 TRIAL, TEST = (spring(np.random.default_rng(seed), 150) for seed in (0, 1))
 
@@ -51,6 +52,22 @@ def test_a_stale_run_is_named_and_leaves_the_forecast_as_it_was(clean, length):
     for name in ("x", "v"):
         assert f"The reading of {name} was stale, and is ignored, at step 71 of" in learner.summary
     assert shift(learner, clean) < 0.005
+
+
+def test_an_encoder_that_repeats_itself_at_a_turning_point_is_not_stale():
+    times = np.arange(-20, 21)
+    counts = (2 * times - 1.0) ** 2
+    counts = np.append(counts, counts[-1] + 1)  # The last step shows the size of a count.
+    assert counts[20] == counts[21]
+    assert not find_stale(counts, np.arange(42) == 0).any()
+
+
+def test_a_joint_that_sticks_is_not_stale():
+    times = np.arange(200) / 10
+    speeds = np.sign(np.sin(times)) * np.maximum(abs(np.sin(times)) - 0.3, 0) * (1 + times)
+    for signal in (speeds, np.cumsum(speeds)):
+        assert (np.diff(signal) == 0).any()
+        assert not find_stale(signal, times == 0).any()
 
 
 def test_gaps_in_the_readings_leave_the_forecast_as_it_was(clean):

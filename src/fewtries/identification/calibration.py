@@ -12,7 +12,7 @@ from fewtries.identification.recording import Recording
 from fewtries.identification.validation import Validation
 from fewtries.models.state_space import StateSpace
 
-DRAWS, HORIZON = 32, 64
+DRAWS, HORIZON = 32, 128
 
 
 def calibrated(model: StateSpace, data: Recording, validation: Validation) -> StateSpace:
