@@ -52,6 +52,7 @@ class Structures:
             for line in lines if self.knowledge.thorough else ():
                 behind = leader.evidence - line[-1].evidence > 0.15
                 behind = behind and line[-1].score > leader.score + 0.3
+                behind = behind and leader.content
                 if line is lines[0] or not (line[0].mechanical or behind):
                     field += self._descendants(line, min(c.score for c in field))
             field = self._finished(field, [line[0] for line in lines])
@@ -73,7 +74,10 @@ class Structures:
             estimator = skeleton(data, actuator, joints, linked, knowledge)
             self._settle(estimator, FIRST, 8 if joints or not leader else 4)
             lead = max((line[0].evidence for line in lines), default=-np.inf)
-            if lead - estimator.evidence / data.readings.size < (0.7 if self.spent < 0.4 else 0):
+            close = lead - estimator.evidence / data.readings.size < (
+                0.7 if self.spent < 0.4 else 0
+            )
+            if close or (not joints and leader and not leader.content):
                 lines.append(self._line(Candidate.of(with_lag(self._settle(estimator, FINE, 12)))))
         return lines
 

@@ -15,18 +15,19 @@ from fewtries.policies.explorer import Exploration, doublets
 from fewtries.policies.tracker import Tracker
 from fewtries.search.objective import Forecast
 
-SHARES = np.array([0.6, 0.3, 0.0])
+SHARES = np.array([0.85, 0.6, 0.3, 0.0])
 """Of the way to the target."""
 
-LADDER = (0, 0.5), (2, 0.9), (0, 0.15), (1, 0.3), (2, 0.4), (1, 0.05)
+LADDER = (1, 0.5), (3, 0.9), (0, 0.1), (1, 0.15), (2, 0.3), (3, 0.4), (2, 0.05)
 """From bold to timid: the place in `SHARES`, and the size of the excitation."""
 
 
 def careful(
     solver: Collocation, start: Starts, targets: Targets, best: Law, proven: Law | None
 ) -> tuple[Law, Forecast]:
-    """The boldest of these that is safe enough, or else the safest: a proven policy with some
-    excitation; going part of the way, with more or less excitation; and exploring anew."""
+    """The choice is among: a proven policy with some excitation; going part of the way, with more
+    or less excitation; and exploring anew. Of those that are safe enough, it is the boldest that
+    comes about as near to the target as any."""
     setting, p = solver.setting, solver.setting.readings
     signal = doublets(setting.problem, setting.rng, gently=False)
     signal -= signal.mean(axis=0)
@@ -55,9 +56,8 @@ def careful(
     risks = np.array([outcome.forecast.risk for outcome in outcomes])
     # Where even doing nothing is risky, caution would teach nothing.
     allowed = max(setting.max_risk, 1.25 * risks.min() * (risks.min() > setting.max_risk))
-    chosen = (
-        len(field) - 1
-        if risks[-1] <= allowed and allowed > setting.max_risk
-        else int(np.argmax(risks <= allowed))
-    )
+    if risks[-1] <= allowed and allowed > setting.max_risk:
+        return best, outcomes[-1].forecast
+    costs = np.where(risks <= allowed, [outcome.excess.mean() for outcome in outcomes], np.inf)
+    chosen = int(np.argmax(costs <= costs.min() + 0.15))
     return field[chosen], outcomes[chosen].forecast

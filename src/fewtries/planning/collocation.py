@@ -15,6 +15,9 @@ from fewtries.models.state_space import StateSpace
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 
+RATE = 0.7
+"""The share of `max_rate` that paths may use. Feedback needs the rest to catch up with them."""
+
 
 @dataclass(frozen=True, eq=False)
 class Paths:
@@ -116,7 +119,7 @@ class Collocation:
         sides, rows = np.nonzero(np.isfinite(setting.limits))
         factors = (2 * sides - 1) / self.room[sides, rows]
         limited = np.flatnonzero(setting.rate * self.stride < 2)
-        rates = 1 / (setting.rate[limited] * self.stride)
+        rates = 1 / (RATE * setting.rate[limited] * self.stride)
         return (
             np.concatenate([rows, np.tile(self.model.last_action, 2), np.tile(n + limited, 2)]),
             np.concatenate([factors, np.repeat([1, -1], m), rates, -rates]),
