@@ -65,6 +65,13 @@ class Candidate:
         return float(self.validation.octaves[-2:].mean()) + self.handicap
 
     @property
+    def settled(self) -> bool:
+        """Whether a linear model with hidden states need not be tried too. A free mass may be
+        standing in for one, and linked bodies do not."""
+        mechanics = self.estimator.parts.plant.mechanics
+        return self.content or bool(mechanics and mechanics.lagrangian.values.any())
+
+    @property
     def content(self) -> bool:
         """Whether nothing is left to explain. On an unstable system, even the rounding errors of
         an exact model grow with the horizon."""

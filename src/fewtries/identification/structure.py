@@ -52,7 +52,7 @@ class Structures:
             for line in lines if self.knowledge.thorough else ():
                 behind = leader.evidence - line[-1].evidence > 0.15
                 behind = behind and line[-1].score > leader.score + 0.3
-                behind = behind and leader.content
+                behind = behind and leader.settled
                 if line is lines[0] or not (line[0].mechanical or behind):
                     field += self._descendants(line, min(c.score for c in field))
             field = self._finished(field, [line[0] for line in lines])
@@ -77,7 +77,7 @@ class Structures:
             close = lead - estimator.evidence / data.readings.size < (
                 0.7 if self.spent < 0.4 else 0
             )
-            if close or (not joints and leader and not leader.content):
+            if close or (not joints and leader and not leader.settled):
                 lines.append(self._line(Candidate.of(with_lag(self._settle(estimator, FINE, 12)))))
         return lines
 

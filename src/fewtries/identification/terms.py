@@ -13,7 +13,7 @@ from fewtries.identification.recording import Recording
 from fewtries.identification.survey import rms
 from fewtries.models.mechanics import Mechanics
 from fewtries.models.plant import unbounded
-from fewtries.models.residual import Residual
+from fewtries.models.residual import BEYOND, Residual
 from fewtries.models.weights import Weights
 
 DENSE = 12
@@ -148,4 +148,4 @@ class Terms:
 def reach_of(features: np.ndarray) -> np.ndarray:
     """(2, features, 1): bounds somewhat beyond the features' range."""
     low, high = features.min(axis=1, keepdims=True), features.max(axis=1, keepdims=True)
-    return np.array([low - 0.3 * (high - low), high + 0.3 * (high - low)])
+    return np.array([low - BEYOND * (high - low), high + BEYOND * (high - low)])

@@ -165,6 +165,14 @@ class Mechanics:
         return np.bincount(drive.rows, drive.values[:, 0] * self._rubbing, n).astype(float)
 
     @property
+    def compensation(self) -> np.ndarray:
+        """(actions, joints): the actions that best cancel dry friction, for each speed's sign."""
+        drive, n = self.drive, len(self.speeds)
+        weights = np.zeros((n, drive.width))
+        weights[drive.rows, drive.columns] = drive.values[:, 0]
+        return np.linalg.pinv(weights[:, 1 + 4 * n :]) * np.maximum(-self.friction, 0)
+
+    @property
     def _rubbing(self) -> np.ndarray:
         return (self.drive.columns - 1) // len(self.speeds) == 2
 

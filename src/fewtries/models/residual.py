@@ -15,6 +15,9 @@ from fewtries.core import Array, Encoder, namespace
 from fewtries.models.weights import Weights
 from fewtries.trees import unflatten
 
+BEYOND = 0.3
+"""How far past the data the monomials go on growing, as a share of the data's range."""
+
 
 @dataclass(frozen=True, eq=False)
 class Inducing:

@@ -9,6 +9,7 @@ import numpy as np
 from fewtries.core import Array, namespace
 from fewtries.models.interface import Normal, Units
 from fewtries.models.parts import Parts
+from fewtries.models.residual import BEYOND
 from fewtries.models.plant import Plant, jacobian
 
 
@@ -135,6 +136,14 @@ class StateSpace:
             plant.mechanics, creep=plant.mechanics.creep * steps
         )
         return replace(self, parts=Parts(actuator, replace(plant, mechanics=mechanics)))
+
+    def within_data(self) -> Self:
+        """With monomials that stop growing at the edge of the data, and not somewhat beyond."""
+        plant = self.parts.plant
+        low, high = plant.residual.reach
+        inward = np.nan_to_num(high - low, posinf=0) * (BEYOND - 0.03) / (1 + 2 * BEYOND)
+        residual = replace(plant.residual, reach=np.array([low + inward, high - inward]))
+        return self.with_plant(replace(plant, residual=residual))
 
     def sample(self, normal: Normal, n: int) -> Self:
         """Within the range of the data, the model's error is process noise. Beyond that range it

@@ -1,7 +1,7 @@
 """Trying policies on the model, with all that the model is unsure of, and judging how they did."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -102,6 +102,7 @@ class Outcome:
     cost: np.ndarray
     excess: np.ndarray  # the cost above the least, in the targets' unit
     ending: np.ndarray  # the same, in the last third
+    middle: np.ndarray  # and in the third before that
     violated: np.ndarray  # whether it passed a limit or entered an obstacle
     chatter: np.ndarray  # the action's change in a step at the end, as a share of its range
 
@@ -138,17 +139,13 @@ class Outcome:
             costs.mean(axis=0),
             excess.mean(axis=0),
             excess[-third:].mean(axis=0),
+            excess[-2 * third :][:third].mean(axis=0),
             failed[-1] | (depths > 0).any(axis=0),
             chatter,
         )
 
     def __getitem__(self, trials: Any) -> Self:
-        return type(self)(
-            *[
-                table[trials]
-                for table in (self.cost, self.excess, self.ending, self.violated, self.chatter)
-            ]
-        )
+        return type(self)(*[getattr(self, field.name)[trials] for field in fields(self)])
 
     def __str__(self) -> str:
         return (
@@ -172,11 +169,5 @@ class Outcome:
         """What policies are ranked by. The ending counts as if it lasted, and by its distance from
         the target, which a cost's flat bottom would hide."""
         chatter = 0.12 * np.log(np.maximum(self.chatter / QUIET, 1))
-        return float(
-            np.mean(
-                self.excess
-                + np.sqrt(np.maximum(self.ending, 0) + 1e-5)
-                + 2 * self.violated
-                + chatter
-            )
-        )
+        middle, ending = np.sqrt(np.maximum([self.middle, self.ending], 0) + 1e-5)
+        return float(np.mean(self.excess + 0.3 * middle + ending + 2 * self.violated + chatter))

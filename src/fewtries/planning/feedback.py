@@ -9,7 +9,7 @@ import numpy as np
 from fewtries.planning import gains
 from fewtries.planning.collocation import Collocation, Paths
 from fewtries.planning.linearisation import Linearisation, diagonal
-from fewtries.policies.tracker import Entrances, Observer, Tracker
+from fewtries.policies.tracker import Entrances, Friction, Observer, Tracker
 
 NEVER = 1e30
 """Infinity, in tables that must be finite in float32."""
@@ -63,7 +63,19 @@ def tracker(
         rate=setting.rate,
         zero=actuator.zero[:, 0],
         dead_band=actuator.dead_band[:, 0],
+        friction=_friction(solver),
         excitation=np.zeros((0, b.shape[-1])),
+    )
+
+
+def _friction(solver: Collocation) -> Friction:
+    mechanics, m = solver.setting.model.parts.plant.mechanics, len(solver.setting.rate)
+    if not mechanics:
+        return Friction(np.zeros(0, int), np.zeros(0), np.zeros((0, m)), np.zeros((m, 0)))
+    felt = np.abs(mechanics.compensation).max(axis=0) > 0.004
+    actions = mechanics.compensation.T[felt]
+    return Friction(
+        mechanics.speeds[felt], mechanics.creep[felt, 0], actions, np.linalg.pinv(actions)
     )
 
 

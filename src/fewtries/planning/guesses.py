@@ -53,14 +53,18 @@ def first(
     context: np.ndarray,
     targets: Targets,
     arrivals: np.ndarray,
+    coasting: np.ndarray | float = 0.0,
 ) -> Paths:
-    """From `states` to the targets by the knots `arrivals`, with a random swing on the way.
+    """From `states` to the targets by the knots `arrivals`, with a random swing on the way. For the
+    share `coasting` of that time, a path first goes as the model does by itself.
 
     An angle that is far from its target goes either way round, within its limits.
     """
     setting, model, rng = solver.setting, solver.model, solver.setting.rng
     (count, knots), p = context.shape[1:], setting.readings
-    costed = targets.costed[:p, None, None]
+    begins = (arrivals * coasting).astype(int)
+    coasted = _coasted(solver, states, context, begins)
+    states, costed = coasted[..., -1], targets.costed[:p, None, None]
     travel = (targets.points[:p] - states[:p, :, None]) * costed
     near = wrap(travel[setting.angles])
     other = near - 2 * np.pi * np.sign(near[..., -1:])
@@ -71,7 +75,7 @@ def first(
     )
     travel[setting.angles] = np.where(turned[..., None], other, near)
 
-    time = np.minimum(np.arange(knots) / arrivals[:, None], 1)
+    time = np.clip((np.arange(knots) - begins[:, None]) / (arrivals - begins)[:, None], 0, 1)
     swings = (
         np.sin(np.pi * time * rng.uniform(1, 5, (p, count, 1)))
         * np.sin(np.pi * time)
@@ -96,6 +100,8 @@ def first(
             / mechanics.rates[..., None]
         )
         unknowns[mechanics.speeds, :, 1:] = speeds[..., 1:]
+    early = np.arange(knots) <= begins[:, None]
+    unknowns[: len(states), early] = coasted[:, early[:, : coasted.shape[2]]]
     ones = np.ones(count)
     return Paths(
         unknowns,
@@ -108,3 +114,16 @@ def first(
         0 * ones,
         np.inf * ones,
     )
+
+
+def _coasted(
+    solver: Collocation, states: np.ndarray, context: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """(states, paths, knots): under the action that each has now, and held from its end on."""
+    given, path = context[: solver.model.parts.plant.disturbances, :, 0], [states]
+    for knot in range(ends.max()):
+        state = path[-1]
+        for _ in range(solver.stride):
+            state = solver.model.step(state, np.vstack([given, state[solver.model.last_action]]))
+        path.append(np.where(knot < ends, np.clip(state, -1e2, 1e2), path[-1]))
+    return np.stack(path, axis=-1)

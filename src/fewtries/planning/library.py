@@ -51,6 +51,7 @@ def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths
         np.argmin(losses + 0.05 * firmer + 0.005 * (np.arange(len(TUNINGS)) < 2)[:, None]),
         losses.shape,
     )
+    logger.debug("Path %d and tuning %d, of the losses\n%s", path, tuning, losses.round(2))
     return paths[np.array([path])], TUNINGS[tuning], outcomes[tuning * len(paths) + path]
 
 
@@ -75,8 +76,8 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
         lost = ~Outcome.of(setting, main.targets, [policy], Particles.draw(setting, starts)).arrived
         room = min(MOST_PATHS - len(paths), 16)
         seeds = [
-            _spread(solver, starts, np.flatnonzero(far & (lost[:64] | (not turn))), room),
-            _spread(solver, starts, 64 + np.flatnonzero(lost[64:]), 14),
+            _spread(solver, paths, starts, np.flatnonzero(far & (lost[:64] | (not turn))), room),
+            _spread(solver, paths, starts, 64 + np.flatnonzero(lost[64:]), 14),
         ]
         if not len(chosen := np.concatenate(seeds)):
             break
@@ -89,7 +90,10 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
         if not turn:
             soon = np.clip(planner.arrival_share(solver, main), 0.1, planner.ARRIVALS[1])
             shares[: len(seeds[0])] = soon * setting.rng.uniform(0.9, 1.2, len(seeds[0]))
-        more = planner.reaching(solver, starts, targets, shares=shares)
+        pushed_ones = chosen >= 64
+        shares[pushed_ones] = np.maximum(shares[pushed_ones], 0.45)
+        coasting = pushed_ones * setting.rng.uniform(0.15, 0.6, len(chosen))
+        more = planner.reaching(solver, starts, targets, shares=shares, coasting=coasting)
         if main.haste[0] and len(seeds[0]):
             style = np.tile([main.reach[0], main.margin[0], main.smoothness[0]], (len(seeds[0]), 1))
             hasty = planner.hastened(solver, more[np.arange(len(style))], style)
@@ -112,10 +116,14 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
     return policy
 
 
-def _spread(solver: Collocation, starts: Starts, among: np.ndarray, most: int) -> np.ndarray:
-    """Up to `most` of the starts, each the farthest from those before it."""
-    points = np.vstack([starts[0] / solver.scale[:, None], starts[1][0]])[:, among]
-    distances, chosen = np.full(len(among), np.inf), []
+def _spread(
+    solver: Collocation, paths: Paths, starts: Starts, among: np.ndarray, most: int
+) -> np.ndarray:
+    """Up to `most` of the starts, each the farthest from the paths' own and from those before it."""
+    scale = solver.scale[:, None]
+    points = np.vstack([starts[0] / scale, starts[1][0]])[:, among]
+    served = np.vstack([paths.unknowns[: len(scale), :, 0] / scale, paths.context[..., 0]])
+    distances, chosen = np.sum((points[..., None] - served[:, None]) ** 2, axis=0).min(axis=1), []
     while len(chosen) < most and distances.max(initial=0) > 0.05:
         chosen.append(int(distances.argmax()))
         distances = np.minimum(distances, np.sum((points - points[:, chosen[-1:]]) ** 2, axis=0))

@@ -26,16 +26,17 @@ def reaching(
     targets: Targets,
     margin: float = 0.2,
     shares: np.ndarray | None = None,
+    coasting: np.ndarray | float = 0.0,
 ) -> Paths:
     """With little action, and each by its own share of the trial. A cost on every step would trap
-    a path in swinging past its target again and again."""
+    a path in swinging past its target again and again. Its guess is `coasting` for a share of that
+    time, since a system that was pushed cannot be brought straight back."""
     rng, (states, context), count = solver.setting.rng, starts, starts[0].shape[1]
     context = solver.at_knots(context)
     shares = rng.permutation(np.linspace(*ARRIVALS, count)) if shares is None else shares
     shares = shares if solver.setting.problem.steady else np.full(count, 0.15)
-    paths = guesses.first(
-        solver, states, context, targets, (context.shape[2] * shares).astype(int) + 1
-    )
+    arrivals = (context.shape[2] * shares).astype(int) + 1
+    paths = guesses.first(solver, states, context, targets, arrivals, coasting)
     paths = replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin))
     if np.isfinite(solver.model.stops).any():  # At a stop, no slope tells how to get off it.
         return improve(solver, improve(replace(solver, stopped=False), paths, 12, 300), 10, 1000)
@@ -43,9 +44,11 @@ def reaching(
 
 
 def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:
-    """The same ways, as the true cost would have them."""
+    """The same ways, as the true cost would have them. A hasty one may arrive later, which
+    lets it overshoot."""
     (reach, margin, smoothness), latest = styles.T, int(ARRIVALS[1] * paths.context.shape[2])
-    arrival = np.maximum(paths.arrival, latest * solver.setting.problem.steady)
+    late = smoothness < STYLES[0, 2]
+    arrival = np.maximum(paths.arrival, latest * late * solver.setting.problem.steady)
     paths = replace(
         paths,
         reach=np.maximum(reach, paths.reach),

@@ -7,6 +7,7 @@ disturbances and the goals.
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import nan
+from typing import Any
 
 import jax
 import numpy as np
@@ -34,9 +35,11 @@ class Setting:
         """Record how the search is going, for the report."""
         self.trace.append((len(self.trace) + 1, cost, nan, nan, nan))
 
-    @property
+    @cached_property
     def model(self) -> StateSpace:
-        return self.fit.model  # pyright: ignore[reportReturnType]
+        """Past the data, a nonlinear term that went on growing could reverse an action."""
+        model: Any = self.fit.model
+        return model.within_data() if isinstance(model, StateSpace) else model
 
     @property
     def readings(self) -> int:

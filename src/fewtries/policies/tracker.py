@@ -56,6 +56,23 @@ class Entrances:
 
 
 @dataclass(frozen=True, eq=False)
+class Friction:
+    """Dry friction, which the linear models leave out, is cancelled by the actions."""
+
+    speeds: np.ndarray  # rows of the estimate
+    widths: np.ndarray  # (speeds,): within about this speed it turns over
+    actions: np.ndarray  # (speeds, actions)
+    pushes: np.ndarray  # (actions, speeds): an action, as a share of each joint's friction
+
+    def cancelling(self, estimate: Array, on_path: Array, push: Array) -> Array:
+        """A joint that sticks is helped the way that the feedback would `push` it. The path's own
+        friction is in its actions already."""
+        xp, speeds = namespace(estimate), self.speeds
+        ways = estimate[..., speeds] / self.widths + push @ self.pushes
+        return (xp.tanh(ways) - xp.tanh(on_path[..., speeds] / self.widths)) @ self.actions
+
+
+@dataclass(frozen=True, eq=False)
 class Tracker:
     """A path is a run of knots, each of which lasts `stride` steps. Its last knot lasts for ever.
 
@@ -76,6 +93,7 @@ class Tracker:
     rate: np.ndarray  # (actions,): the greatest change in a step
     zero: np.ndarray
     dead_band: np.ndarray
+    friction: Friction
     excitation: np.ndarray  # (steps, actions), added to the action; usually no rows
 
     @property
@@ -186,7 +204,11 @@ class Tracker:
         phase = phase + xp.asarray(self.pace)[knot][..., None]
         passed = phase > 0.9999
         clock = step + 1, knot[..., None] + passed, phase * ~passed, trouble
-        memory = xp.concatenate([*clock, point[..., :size] + outputs[..., :size]], axis=-1)
+        predicted = point[..., :size] + outputs[..., :size]
+        memory = xp.concatenate([*clock, predicted], axis=-1)
+        if len(self.friction.speeds):
+            on_path = reference[..., :size] + reference[..., n + m : n + m + size]
+            action = action + self.friction.cancelling(predicted, on_path, action - planned)
         if self._dead:
             action = action + xp.minimum(
                 xp.maximum(action - self.zero, -self.dead_band), self.dead_band
