@@ -30,7 +30,7 @@ def solved(problem=PUCK, **options):
     ],
 )
 def test_a_spoiled_run_gets_its_diagnosis(name, words):
-    case = replace(CASES[name], trials=1) if name.startswith(("step", "unp")) else CASES[name]
+    case = replace(CASES[name], trials=1) if name == "unplugged" else CASES[name]
     verdict = ft.diagnose(case.run(seed=0))
     (finding,) = verdict.findings
     assert finding.kind == case.fault and words in finding.cause

@@ -15,14 +15,7 @@ def milliseconds(what, learner):
     return float(found[1]) if found else 0.0
 
 
-MISSED = pytest.mark.xfail(
-    reason="48% off: the linear model is dropped before it is given hidden states",
-    raises=AssertionError,
-    strict=True,
-)
-
-
-@pytest.mark.parametrize("order", [1, 2, 3, pytest.param(4, marks=MISSED)])
+@pytest.mark.parametrize("order", [1, 2, 3, 4])
 def test_a_noise_free_linear_system_is_predicted_to_a_thousandth_from_one_output(order):
     trial = plants.random_linear(np.random.default_rng(0), order)
     assert relative_error(taught(problem_of(["y"]), trial(300)), trial(200)) < 1e-3

@@ -115,8 +115,9 @@ def test_a_delay_is_found_compensated_and_stored(delay, tmp_path):
 def test_a_hidden_speed_is_found_and_estimated():
     system = Seen(lambda state: state[:1], state=ft.Space(["x"]))
     learner = ft.Learner(system.problem)
-    assert miss(learner.learn(system, trials=3), system) < 0.05
+    assert miss(learner.learn(system, trials=1), system) < 0.05
     assert (learner.delay, learner.positions) == (0, ["x"])
+    assert miss(learner.learn(system, trials=3), system) < 0.05
 
 
 @pytest.mark.parametrize("name", sorted(set(TASKS) - {"delayed", "positions_only"}))

@@ -9,8 +9,8 @@ import numpy as np
 from fewtries.core import Array, namespace
 from fewtries.models.interface import Normal, Units
 from fewtries.models.parts import Parts
-from fewtries.models.residual import BEYOND
 from fewtries.models.plant import Plant, jacobian
+from fewtries.models.residual import BEYOND
 
 
 @dataclass(frozen=True, eq=False)
