@@ -63,7 +63,7 @@ class OneStep:
         sd = self.dynamics.process_sd[self.rows] / self._all.scale + 1e-9
         return np.pad(sd, [(0, self.size - len(sd)), (0, 0)])
 
-    @cached_property
+    @property
     def sensor_sd(self) -> np.ndarray:
         return self.dynamics.sensor_sd[self.rows[: len(self.units.scale)]] / self.units.scale
 

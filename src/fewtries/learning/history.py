@@ -34,7 +34,7 @@ class Record:
     def notes(self) -> list[str]:
         way = "worse" if self.cost > (self.predicted_cost or 0) else "better"
         notes = {
-            "a careful trial, since the best policy was too risky or would teach nothing": self.careful,
+            "a careful trial, since the best policy was too risky or too timid": self.careful,
             f"failed after {self.steps} steps": self.failed,
             f"{self.left_out} steps left out for missing readings": 0 < self.left_out < self.steps,
             "no whole step, or no free flight, was seen": self.left_out == self.steps,

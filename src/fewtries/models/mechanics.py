@@ -164,13 +164,12 @@ class Mechanics:
         drive, n = self.drive, len(self.speeds)
         return np.bincount(drive.rows, drive.values[:, 0] * self._rubbing, n).astype(float)
 
-    @property
-    def compensation(self) -> np.ndarray:
-        """(actions, joints): the actions that best cancel dry friction, for each speed's sign."""
-        drive, n = self.drive, len(self.speeds)
-        weights = np.zeros((n, drive.width))
-        weights[drive.rows, drive.columns] = drive.values[:, 0]
-        return np.linalg.pinv(weights[:, 1 + 4 * n :]) * np.maximum(-self.friction, 0)
+    def inertia(self, state: np.ndarray) -> np.ndarray:
+        """(joints, joints), for a state of one column."""
+        unit = np.eye(len(self.speeds))
+        if not len(self.lagrangian.values):
+            return unit
+        return unit + self.lagrangian.balance(*self.coordinates(state))[0].reshape(unit.shape)
 
     @property
     def _rubbing(self) -> np.ndarray:

@@ -63,19 +63,30 @@ def tracker(
         rate=setting.rate,
         zero=actuator.zero[:, 0],
         dead_band=actuator.dead_band[:, 0],
-        friction=_friction(solver),
+        friction=_friction(along),
         excitation=np.zeros((0, b.shape[-1])),
     )
 
 
-def _friction(solver: Collocation) -> Friction:
-    mechanics, m = solver.setting.model.parts.plant.mechanics, len(solver.setting.rate)
+def _friction(along: Linearisation) -> Friction:
+    """An action may reach a joint through other states, such as a motor's current. So its force is
+    that on a held joint, once those have had a tenth of a trial to settle."""
+    setting, model = along.solver.setting, along.solver.setting.model
+    mechanics, (a, b) = model.parts.plant.mechanics, (table[0, -1] for table in along.system)
     if not mechanics:
+        m = len(setting.rate)
         return Friction(np.zeros(0, int), np.zeros(0), np.zeros((0, m)), np.zeros((m, 0)))
-    felt = np.abs(mechanics.compensation).max(axis=0) > 0.004
-    actions = mechanics.compensation.T[felt]
+    free, effect = ~np.isin(range(len(a)), [*mechanics.positions, *mechanics.speeds]), b
+    for _ in range(setting.problem.steps // 10 + model.parts.actuator.size):
+        effect = a[:, free] @ effect[free] + b
+    forces = mechanics.inertia(along.steps[0, 0, -1, :, None]) @ effect[mechanics.speeds]
+    actions = (np.linalg.pinv(forces) * np.maximum(-mechanics.friction, 0)).T
+    felt = np.abs(actions).max(axis=1) > 0.004
     return Friction(
-        mechanics.speeds[felt], mechanics.creep[felt, 0], actions, np.linalg.pinv(actions)
+        mechanics.speeds[felt],
+        mechanics.creep[felt, 0],
+        actions[felt],
+        np.linalg.pinv(actions[felt]),
     )
 
 

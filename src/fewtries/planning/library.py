@@ -119,7 +119,7 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
 def _spread(
     solver: Collocation, paths: Paths, starts: Starts, among: np.ndarray, most: int
 ) -> np.ndarray:
-    """Up to `most` of the starts, each the farthest from the paths' own and from those before it."""
+    """Up to `most` of the starts, each the farthest from the paths' own and the others chosen."""
     scale = solver.scale[:, None]
     points = np.vstack([starts[0] / scale, starts[1][0]])[:, among]
     served = np.vstack([paths.unknowns[: len(scale), :, 0] / scale, paths.context[..., 0]])
