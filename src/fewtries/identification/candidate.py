@@ -67,9 +67,10 @@ class Candidate:
     @property
     def settled(self) -> bool:
         """Whether a linear model with hidden states need not be tried too. A free mass may be
-        standing in for one, and linked bodies do not."""
+        standing in for one, and linked bodies that explain most of the motion do not."""
         mechanics = self.estimator.parts.plant.mechanics
-        return self.content or bool(mechanics and mechanics.lagrangian.values.any())
+        linked = bool(mechanics and mechanics.lagrangian.values.any())
+        return self.content or (linked and self.estimator.unexplained < 0.7)
 
     @property
     def content(self) -> bool:

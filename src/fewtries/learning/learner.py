@@ -17,7 +17,7 @@ from fewtries.learning.kinds import Experience, kind_of
 from fewtries.learning.offers import Offers, tried
 from fewtries.learning.origins import function_digests
 from fewtries.learning.recipes import Recipe, numerics
-from fewtries.learning.records import Unstored, describe
+from fewtries.learning.records import Unstored, as_stored, describe
 from fewtries.learning.repeats import news
 from fewtries.learning.run import Run
 from fewtries.learning.systems import System, try_once
@@ -298,12 +298,12 @@ class Learner:
         with numerics():
             found = self._kind.search(model, experience, self._rng(SEARCH))
         solution = Solution(
-            found.policy,
+            as_stored(found.policy),
             self._run.kept,
             found.forecast,
             np.array(found.trace),
             found.words,
-            found.careful,
+            found.careful and (as_stored(found.careful[0]), found.careful[1]),
             self.max_risk,
         )
         self._run.add_solution(solution)

@@ -10,6 +10,7 @@ import numpy as np
 from fewtries.core import InputError, Problem, Trial
 from fewtries.learning.entries import Entry, Solution
 from fewtries.learning.recipes import Recipe
+from fewtries.learning.records import storable
 from fewtries.learning.run import Run
 from fewtries.planning import Tried
 from fewtries.policies import Controller, Explorer, Law, Own, Policy
@@ -114,14 +115,14 @@ class Offers:
 def tried(offers: Offers, run: Run, since: int = 0) -> list[Tried]:
     """The learned policies that ran in the trials from the place `since` on, newest first. Each is
     judged by the worse of its last two trials."""
-    endings: dict[int, tuple[Law, list[float]]] = {}
+    endings: dict[str | int, tuple[Law, list[float]]] = {}
     for number in () if offers.problem.shot else reversed(run.kept[since:][-50:]):
         entry = run.entries[number]
-        policy = next((s.policy for s in run.own.values() if s.forecast == entry.forecast), None)
-        if policy and offers.ran(policy, entry.trial):
-            endings.setdefault(id(policy), (offers.bound(policy), []))[1].append(
-                _ending(offers.problem, entry)
-            )
+        solution = next((s for s in run.own.values() if s.forecast == entry.forecast), None)
+        if solution and offers.ran(policy := solution.policy, entry.trial):
+            key = solution.digest if storable(policy) else id(policy)
+            _, costs = endings.setdefault(key, (offers.bound(policy), []))
+            costs.append(_ending(offers.problem, entry))
     return [Tried(policy, max(costs[:2]), len(costs)) for policy, costs in endings.values()]
 
 

@@ -124,6 +124,15 @@ def storable(policy: Law) -> bool:
     return type(policy) in KINDS.values()
 
 
+def as_stored(policy: Law) -> Law:
+    """As a file gives it back. The layout of arrays changes rounding errors, which would make a
+    resumed run differ from an unbroken one."""
+    if not storable(policy):
+        return policy
+    arrays = named_arrays("policy", policy)
+    return policy_of("policy", {key: np.array(value, order="C") for key, value in arrays.items()})
+
+
 def policy_of(key: str, arrays: Arrays) -> Law:
     if "kind" in arrays:  # Format 1 has networks alone, and names their kind at the top.
         arrays = {
