@@ -124,7 +124,8 @@ def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
     """The estimator's model, with Laplace's approximation of the posterior."""
     parts, active = estimator.compact, estimator.active
     free = ~estimator.parts.hyper[active]
-    variances, axes = np.linalg.eigh(inverse(estimator.precision[np.ix_(free, free)]))
+    precision = estimator.precision + np.diag(_of_masses(estimator)[active])
+    variances, axes = np.linalg.eigh(inverse(precision[np.ix_(free, free)]))
     places = np.flatnonzero(active)[free]
     root = np.zeros((len(active), len(axes)))
     root[places] = estimator.prior.sd[places, None] * axes * np.sqrt(np.maximum(variances, 0))
@@ -138,3 +139,17 @@ def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
         changes=np.append(estimator.changes, np.ones(parts.actuator.size)),
         visited=np.vstack([estimator.path, estimator.data.driven(parts.actuator)[0]]),
     )
+
+
+def _of_masses(estimator: Estimator) -> np.ndarray:
+    """A precision for each parameter, which keeps the masses that are drawn positive.
+
+    A joint that is hardly coupled moves alike if its mass and all its forces are scaled together,
+    so the data leave that scale open.
+    """
+    parts, precision = estimator.parts, np.zeros(len(estimator.active))
+    if mechanics := parts.plant.mechanics:
+        terms = mechanics.lagrangian
+        masses = ~terms.waves.any(axis=1) & (terms.pairs[:, 0] == terms.pairs[:, 1])
+        parts.split(precision)["lagrangian"][masses] = (0.1 * (0.5 + terms.values[masses, 0])) ** -2
+    return np.minimum(precision * estimator.prior.sd**2, 1e12)

@@ -204,9 +204,7 @@ class Run:
             if number not in self.solutions:
                 solution, origin = folder.load("policy", number, Solution.of)
                 self._origins[number] = origin or self._presumed_origin(solution)
-                # A policy that stays is stored again by each search, and is still the one policy.
-                same = [s.policy for s in self.solutions.values() if s.digest == solution.digest]
-                self.solutions[number] = replace(solution, policy=same[0]) if same else solution
+                self.solutions[number] = solution
 
     def _open(self, given: dict[str, Any]) -> None:
         folder = self._folder
