@@ -67,3 +67,16 @@ def test_the_silverbox_is_predicted_to_0_6_mv_and_within_its_band(data):
 def test_the_silverbox_band_is_no_wider_than_needed(data):
     errors, sd = silverbox(data)
     assert np.mean(abs(errors) < 1.96 * sd) < 0.99
+
+
+def test_draws_of_two_uncoupled_masses_stay_near_their_mean():
+    """The data leave open the scale of the second mass, which must not be drawn negative."""
+    state = ft.Space(["x", "y", "vx", "vy"], rates={"x": "vx", "y": "vy"})
+    cost = ft.costs.Quadratic({"x": 1, "y": 0}, 1)
+    problem = ft.Problem(state, ft.Space(["ax", "ay"], low=-2, high=2), 0.1, 4, cost)
+    system = ft.systems.Simulation(
+        problem, lambda s, a: [*s[2:], *(a - s[2:] / 2)], 0, 0.002, 0.002
+    )
+    learner = ft.Learner(problem)
+    cost = learner.score(system.run(learner.learn(system, trials=1)))
+    assert learner.forecast.cost == pytest.approx(cost, rel=0.2)

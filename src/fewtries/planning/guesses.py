@@ -9,7 +9,7 @@ from fewtries.planning.collocation import Collocation, Paths
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 
-KNOTS = 60
+KNOTS = 100
 
 
 def knot_steps(steps: int) -> np.ndarray:
