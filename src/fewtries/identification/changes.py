@@ -13,6 +13,9 @@ from fewtries.identification.validation import Validation
 DISCOUNT = 1e4
 """A factor on the noise of trials before a change, so that later trials outweigh them."""
 
+SLIGHT = 0.01
+"""Errors under this share of a reading's sd do not matter, though exact sensors may show them."""
+
 
 def last_change(best: Candidate) -> tuple[int, Candidate] | None:
     """The place of the first trial after a change, and the model of the system since."""
@@ -32,7 +35,7 @@ def last_change(best: Candidate) -> tuple[int, Candidate] | None:
     settle(follower, FINE, 12)
     # A model that is merely wrong fits one stretch better too, but hardly predicts it better.
     before, after = (Validation.of(e, 256, later) for e in (estimator, follower))
-    if after.score > before.score - 1.5:
+    if after.score > before.score - 1.5 or before.octaves.max() < 2 * np.log(SLIGHT):
         return None
     return cut, replace(best, estimator=follower, validation=after)
 

@@ -11,6 +11,7 @@ from fewtries.core import Problem, Trial
 from fewtries.identification import summary, survey
 from fewtries.identification.autoregression import Autoregression
 from fewtries.identification.calibration import calibrated
+from fewtries.identification.changes import SLIGHT
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.recording import Recording
@@ -74,7 +75,8 @@ class Fit:
         ]
         suspect = np.zeros_like(whole.wild)
         used = np.searchsorted(whole.places, best.estimator.data.places)
-        suspect[:, used] = best.estimator.noise.wild
+        errors = best.estimator.data.path - best.estimator.path[: len(suspect)]
+        suspect[:, used] = best.estimator.noise.wild & (np.abs(errors) > SLIGHT)
         return cls(members, whole, suspect, changed)
 
     @property

@@ -1,4 +1,4 @@
-"""A trial that teaches the model more, for when the best policy is too risky to try."""
+"""Trials that teach the model more, for when the best policy is too risky or falls short."""
 
 from dataclasses import replace
 
@@ -61,3 +61,23 @@ def careful(
     costs = np.where(risks <= allowed, [outcome.excess.mean() for outcome in outcomes], np.inf)
     chosen = int(np.argmax(costs <= costs.min() + 0.15))
     return field[chosen], outcomes[chosen].forecast
+
+
+def run_up(solver: Collocation, start: Starts, targets: Targets) -> tuple[Law, Forecast] | None:
+    """A path that ends as near to the target as it can, at any speed. It is worth a trial if it is
+    safe, and gets much nearer than all trials so far: the model may be wrong out there."""
+    setting, same, p = solver.setting, np.zeros(6, int), solver.setting.readings
+    solver, starts = replace(solver, rests=False), (start[0][:, same], start[1][..., same])
+    paths = planner.reaching(solver, starts, targets.of_paths(same), shares=np.full(6, 0.97))
+    ends = np.where(
+        paths.broken < planner.FEASIBLE, planner.distances(solver, paths)[:, -1], np.inf
+    )
+    offsets = setting.fit.recording.path - targets.points[:p, 0, -1:]
+    offsets[setting.angles] = wrap(offsets[setting.angles])
+    nearest = np.sum(offsets * (targets.hessians[:p, :p, 0, -1] @ offsets), axis=0).min()
+    if not ends.min() < 0.7 * nearest - 0.05:
+        return None
+    policy = library.policy_of(solver, paths[ends.argmin(keepdims=True)], library.TUNINGS[3])
+    particles = Particles.draw(setting, setting.starts(64))
+    forecast = Outcome.of(setting, targets, [policy], particles).forecast
+    return (policy, forecast) if forecast.risk <= setting.max_risk else None

@@ -61,6 +61,7 @@ class Collocation:
     room: np.ndarray  # (2, readings): the unit of the distance to each limit
     near: np.ndarray  # (2, readings): which limits a path may come near
     stopped: bool = True  # whether the model keeps its stops
+    rests: bool = True  # whether a path to a steady target must end at rest
 
     @cached_property
     def model(self) -> StateSpace:
@@ -154,6 +155,6 @@ class Collocation:
     def resting(self) -> np.ndarray:
         """How firmly each row must stand still at the end. A joint may turn at a steady speed."""
         mechanics, problem = self.model.parts.plant.mechanics, self.setting.problem
-        resting = np.full(len(self.scale), float(problem.steady))
+        resting = np.full(len(self.scale), float(problem.steady and self.rests))
         resting[mechanics.positions if mechanics else []] = 0
         return resting

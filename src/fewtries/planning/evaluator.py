@@ -103,6 +103,7 @@ class Outcome:
     excess: np.ndarray  # the cost above the least, in the targets' unit
     ending: np.ndarray  # the same, in the last third
     middle: np.ndarray  # and in the third before that
+    remaining: np.ndarray  # the share of the way that is left, which a saturated cost hides
     violated: np.ndarray  # whether it passed a limit or entered an obstacle
     chatter: np.ndarray  # the action's change in a step at the end, as a share of its range
 
@@ -140,6 +141,7 @@ class Outcome:
             excess.mean(axis=0),
             excess[-third:].mean(axis=0),
             excess[-2 * third :][:third].mean(axis=0),
+            _remaining(setting, targets, points),
             failed[-1] | (depths > 0).any(axis=0),
             chatter,
         )
@@ -170,4 +172,13 @@ class Outcome:
         the target, which a cost's flat bottom would hide."""
         chatter = 0.12 * np.log(np.maximum(self.chatter / QUIET, 1))
         middle, ending = np.sqrt(np.maximum([self.middle, self.ending], 0) + 1e-5)
-        return float(np.mean(self.excess + 0.3 * middle + ending + 2 * self.violated + chatter))
+        distance = 0.3 * middle + ending + 0.5 * self.remaining
+        return float(np.mean(self.excess + distance + 2 * self.violated + chatter))
+
+
+def _remaining(setting: Setting, targets: Targets, points: np.ndarray) -> np.ndarray:
+    """By the cost's surrogate, at the last of `points` (rows, steps, n)."""
+    ends = np.hstack([targets.points[:, :1, -1], points[:, 0], points[:, -1]])
+    values = setting.costs(ends, surrogate=True)[0]
+    first, last = np.split(values[1:] - values[0], 2)
+    return np.clip(last / max(first.mean(), targets.unit), 0, 2)

@@ -126,7 +126,7 @@ def _smoothing(solver: Collocation, paths: Paths, arrived: np.ndarray) -> np.nda
     if mechanics := solver.model.parts.plant.mechanics:
         free = ~paths.targets.costed
         speeds = [row for row in mechanics.speeds if row >= setting.readings or free[row]]
-        braking = 0.01 + 2 * arrived * setting.problem.steady
+        braking = 0.01 + 2 * arrived * (setting.problem.steady and solver.rests)
         weights[speeds] = braking / solver.scale[speeds, None, None] ** 2
     return weights
 

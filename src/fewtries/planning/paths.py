@@ -98,23 +98,24 @@ def excess(solver: Collocation, paths: Paths) -> np.ndarray:
 
 
 def arrived(solver: Collocation, paths: Paths) -> np.ndarray:
-    return (paths.broken < FEASIBLE) & (_distances(solver, paths)[:, -1] < 0.05)
+    return (paths.broken < FEASIBLE) & (distances(solver, paths)[:, -1] < 0.05)
 
 
 def arrival_share(solver: Collocation, paths: Paths) -> float:
     """By when the first path has come near its target for good."""
-    away = _distances(solver, paths)[0] > 0.05
+    away = distances(solver, paths)[0] > 0.05
     return float(np.flatnonzero(away).max(initial=0) + 1) / len(away)
 
 
-def _distances(solver: Collocation, paths: Paths) -> np.ndarray:
+def distances(solver: Collocation, paths: Paths) -> np.ndarray:
+    """(paths, knots): squared, from the target, by the cost's curvature there."""
     offsets = paths.targets.offsets(solver.points(paths, paths.unknowns), solver.setting.angles)
     return np.einsum("ilk,ijlk,jlk->lk", offsets, paths.targets.hessians, offsets)
 
 
 def _scores(solver: Collocation, paths: Paths) -> np.ndarray:
     """Lower is better. The ending counts as if it lasted."""
-    costs = excess(solver, paths) + 0.1 * (np.sqrt(1 + _distances(solver, paths)) - 1)
+    costs = excess(solver, paths) + 0.1 * (np.sqrt(1 + distances(solver, paths)) - 1)
     return (
         costs.mean(axis=1)
         + 2 * costs[:, -costs.shape[1] // 8 :].mean(axis=1)

@@ -10,7 +10,7 @@ import numpy as np
 from fewtries.core import InputError, Trial
 from fewtries.planning import failures, guesses, library
 from fewtries.planning import paths as planner
-from fewtries.planning.careful import careful
+from fewtries.planning.careful import careful, run_up
 from fewtries.planning.collocation import Collocation
 from fewtries.planning.evaluator import ARRIVED, Outcome, Particles, Starts
 from fewtries.planning.setting import Setting
@@ -105,23 +105,24 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
             )
 
     policy, words = make(setting, solver, start, targets)
-    outcome, *others = judged(policy, *[proven.policy] if proven else [])
-    logger.debug("The new policy: %s. The proven one: %s", outcome, *others or ["none"])
+    old = proven or next((t for t in tried[:1] if t.ending < np.inf), None)
+    outcome, *others = judged(policy, *[old.policy] if old else [])
+    logger.debug("The new policy: %s. The old one: %s", outcome, *others or ["none"])
     if proven and not _replaces(outcome, others[0], setting.max_risk):
-        policy, outcome, words = (
-            proven.policy,
-            others[0],
-            "An earlier policy stays: real trials have proven it, and no new one is better.",
-        )
+        policy, outcome = proven.policy, others[0]
+        words = "An earlier policy stays: real trials have proven it, and no new one is better."
+    elif old and not proven and others[0].loss < outcome.loss - 3 * GAIN:
+        policy, outcome = old.policy, others[0]
+        words = "The last policy stays: on the model it is better than a new one."
     setting.note(outcome.forecast.cost)
+
+    instead = None
+    if setting.problem.steady and not proven and not outcome.arrived.any():
+        instead = run_up(solver, start, targets)
     # A policy that hardly leaves its start would teach nothing.
-    risky, idle = (
-        outcome.forecast.risk > setting.max_risk,
-        outcome.excess.mean() > IDLE and not proven,
-    )
-    instead = (
-        careful(solver, start, targets, policy, proven and proven.policy) if risky or idle else None
-    )
+    idle = not proven and outcome.excess.mean() > IDLE and outcome.remaining.mean() > 0.8
+    if not instead and (idle or outcome.forecast.risk > setting.max_risk):
+        instead = careful(solver, start, targets, policy, proven and proven.policy)
     arrives = bool(np.median(outcome.ending) < ARRIVED)
     return Found(policy, outcome.forecast, words, instead, setting.trace, arrives)
 
