@@ -8,6 +8,7 @@ from toys import PUCK, explored, miss, puck, slide, told
 
 import fewtries as ft
 from benchmarks.rigs import TUNED
+from fewtries.learning import offers
 from fewtries.planning import pipeline
 
 
@@ -74,3 +75,14 @@ def test_a_payload_is_followed_with_no_trial_dropped():
     actions = np.ones((10, 1))
     heavy.run(lambda _: np.ones(1))
     np.testing.assert_allclose(learner.predict([0, 0], actions)[0], heavy.truth[:11], atol=0.03)
+
+
+@pytest.mark.parametrize("predicted", [None, 0.0])
+def test_a_trial_that_went_far_worse_than_predicted_proves_nothing(predicted):
+    learner = told(explored())
+    trial = puck().run(learner.ask())
+    record = learner.tell(trial)
+    if predicted is not None:
+        record = replace(record, mismatch=True, predicted_cost=predicted)
+    (tried,) = offers.tried(learner._offers, learner._run, [record])
+    assert (tried.ending < pipeline.ARRIVED) == (predicted is None)

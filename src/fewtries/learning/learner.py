@@ -293,7 +293,7 @@ class Learner:
             self._cost.refuse()
         model, latest = self.model, self._run.latest
         last = self._offers.bound(latest.policy) if latest else self._offers.initial
-        proofs = tried(self._offers, self._run, getattr(model, "changed", 0))
+        proofs = tried(self._offers, self._run, self.history, getattr(model, "changed", 0))
         experience = Experience(self.trials, self._extremes()[1], proofs, last, self.max_risk)
         with numerics():
             found = self._kind.search(model, experience, self._rng(SEARCH))

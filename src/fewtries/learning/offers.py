@@ -1,7 +1,7 @@
 """Which controller is offered for a trial, and which one a trial turns out to have run."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from fewtries.core import InputError, Problem, Trial
 from fewtries.learning.entries import Entry, Solution
+from fewtries.learning.history import Record
 from fewtries.learning.recipes import Recipe
 from fewtries.learning.records import storable
 from fewtries.learning.run import Run
@@ -16,6 +17,7 @@ from fewtries.planning import Tried
 from fewtries.policies import Controller, Explorer, Law, Own, Policy
 from fewtries.policies.custom import Custom
 from fewtries.policies.explorer import doublets
+from fewtries.policies.laws import gave_up, rate_limited
 from fewtries.policies.refined import Refined
 from fewtries.search import Forecast
 
@@ -112,23 +114,45 @@ class Offers:
         )
 
 
-def tried(offers: Offers, run: Run, since: int = 0) -> list[Tried]:
+def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -> list[Tried]:
     """The learned policies that ran in the trials from the place `since` on, newest first. Each is
     judged by the worse of its last two trials."""
-    endings: dict[str | int, tuple[Law, list[float]]] = {}
-    for number in () if offers.problem.shot else reversed(run.kept[since:][-50:]):
-        entry = run.entries[number]
+    trials: dict[str | int, tuple[Law, list[Record]]] = {}
+    for record in () if offers.problem.shot else reversed(history[since:][-50:]):
+        entry = run.entries[record.number]
         solution = next((s for s in run.own.values() if s.forecast == entry.forecast), None)
         if solution and offers.ran(policy := solution.policy, entry.trial):
             key = solution.digest if storable(policy) else id(policy)
-            _, costs = endings.setdefault(key, (offers.bound(policy), []))
-            costs.append(_ending(offers.problem, entry))
-    return [Tried(policy, max(costs[:2]), len(costs)) for policy, costs in endings.values()]
+            trials.setdefault(key, (offers.bound(policy), []))[1].append(record)
+
+    def ending(policy: Law, record: Record) -> float:
+        entry = run.entries[record.number]
+        rescued = offers.initial and _guarded(offers.problem, policy, entry.trial)
+        return np.inf if rescued else _ending(offers.problem, entry, record)
+
+    return [
+        Tried(policy, max(ending(policy, record) for record in records[:2]), len(records))
+        for policy, records in trials.values()
+    ]
 
 
-def _ending(problem: Problem, entry: Entry) -> float:
-    """The mean cost in the last third. Where a trial's success was noted, that decides."""
+def _guarded(problem: Problem, policy: Law, trial: Trial) -> bool:
+    """Whether the policy gave up at any of the trial's readings."""
+    law = rate_limited(problem, policy)
+    memory = np.zeros(law.size)
+    for state in trial.states[:-1][np.isfinite(trial.states[:-1]).all(axis=1)]:
+        if gave_up(law, memory := law.act(memory, state)[1]):
+            return True
+    return False
+
+
+def _ending(problem: Problem, entry: Entry, record: Record) -> float:
+    """The mean cost in the last third. Where a trial's success was noted, that decides. A trial
+    that went far worse than predicted may have ended well by luck, so all of it counts."""
     trial, costs = entry.trial, entry.costs[-max(problem.steps // 3, 1) :]
     if trial.failed or not trial.notes.get("success", 1) or not np.isfinite(costs).any():
         return np.inf
-    return -np.inf if trial.notes.get("success") else float(np.nanmean(costs))
+    if trial.notes.get("success"):
+        return -np.inf
+    lucky = record.mismatch and record.cost > (record.predicted_cost or 0)
+    return max(float(np.nanmean(costs)), record.cost if lucky else -np.inf)
