@@ -6,7 +6,6 @@ LAPACK's routines for banded matrices replace the loops over steps, so nothing h
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from scipy.linalg import lapack as _lapack
 
 lapack: Any = _lapack
@@ -32,22 +31,20 @@ def sweep(matrices: np.ndarray, floors: np.ndarray) -> np.ndarray:
 def _packed(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
     """LAPACK's lower band, for `blocks` on the diagonal and one block `below` each."""
     n, _, steps = blocks.shape
-    columns = np.zeros((steps, n, 3 * n))
-    columns[:, :, :n] = blocks.T
-    columns[:, :, n : 2 * n] = below.T
-    # Skew the columns, so that each one begins at the diagonal.
-    step, column, row = columns.strides
-    return as_strided(columns, (steps, n, 2 * n), (step, column + row, row)).reshape(-1, 2 * n).T
+    band = np.zeros((steps, n, 2 * n))
+    for j in range(n):  # Each column begins at the diagonal.
+        band[:, j, : n - j] = blocks[j:, j].T
+        band[:, j, n - j : 2 * n - j] = below[:, j].T
+    return band.reshape(-1, 2 * n).T
 
 
 def factor(blocks: np.ndarray, below: np.ndarray) -> np.ndarray:
     """The Cholesky factor of a block tridiagonal matrix, as a band. The diagonal is raised by the
     least that rounding errors need."""
-    band = _packed(blocks, below)
     for jitter in np.logspace(-14, 0, 8):
-        raised = band.copy(order="F")
-        raised[0] *= 1 + jitter
-        root, failed = lapack.dpbtrf(raised, lower=1, overwrite_ab=1)
+        band = _packed(blocks, below)
+        band[0] *= 1 + jitter
+        root, failed = lapack.dpbtrf(band, lower=1, overwrite_ab=1)
         if not failed:
             return root
     raise np.linalg.LinAlgError("The matrix is not positive definite.")

@@ -68,6 +68,13 @@ def test_a_users_controller_is_excited_improved_on_and_fallen_back_to():
     assert controller.guarding
 
 
+def test_a_users_controller_stays_while_the_best_policy_is_too_risky():
+    problem = replace(PUCK, state=replace(PUCK.state, low={"x": -1}, high={"x": 1.002}))
+    learner = told(explored(problem, puck(problem, noise=0.02)), problem=problem, initial=sluggish)
+    assert learner.forecast.risk > learner.max_risk
+    assert learner.controller()([0.2, 0.1]) == pytest.approx(sluggish([0.2, 0.1]))
+
+
 def test_a_payload_is_followed_with_no_trial_dropped():
     learner, heavy = ft.Learner(PUCK), puck(derivative=lambda s, u: slide(s, u / 3))
     learner.learn(puck(), trials=2)

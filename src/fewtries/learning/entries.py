@@ -73,6 +73,12 @@ class Solution:
     words: str = ""  # on how it was made
     careful: tuple[Law, Forecast] | None = None  # what is tried in its place, as it is too risky
     max_risk: float = 1.0  # that the search allowed
+    proven: bool = False  # whether it has reached the target in real trials
+
+    @property
+    def too_risky(self) -> bool:
+        """Whether it is held back for its risk, with no real trial to speak for it."""
+        return bool(self.careful and self.forecast.risk > self.max_risk and not self.proven)
 
     @cached_property
     def digest(self) -> str:
@@ -87,6 +93,7 @@ class Solution:
             "trace": self.trace,
             "words": self.words,
             "max_risk": self.max_risk,
+            "proven": self.proven,
             **named_arrays("policy", self.policy),
             **named_arrays("forecast", self.forecast),
             "origin": json.dumps(vars(origin)),
@@ -107,7 +114,8 @@ class Solution:
             else None
         )
         more = str(arrays.get("words", "")), careful, float(arrays.get("max_risk", 1))
-        solution = cls(policy_of("policy", arrays), trials, forecast_of(arrays), trace, *more)
+        policy, proven = policy_of("policy", arrays), bool(arrays.get("proven", False))
+        solution = cls(policy, trials, forecast_of(arrays), trace, *more, proven)
         if "origin" not in arrays:
             return solution, None
         origin = json.loads(str(arrays["origin"]))

@@ -96,8 +96,15 @@ class Learner:
         return [self._store(number, trial) for number, trial in news(self._run, trials)]
 
     def controller(self, policy: int | None = None) -> Controller:
-        """The best policy given all trials, or the stored one of this number: see `policies`."""
+        """The best policy given all trials, or the stored one of this number: see `policies`.
+
+        While the best is too risky, `initial` stays the controller.
+        """
         solution = self._solve() if policy is None else self._run.chosen(policy)
+        if policy is None and solution.too_risky and (own := self._offers.initial):
+            logger.warning("No learned policy is within max_risk yet, so your controller stays.")
+            own.reset()
+            return own
         return self._offers.controller(solution.policy)
 
     def learn(
@@ -193,7 +200,7 @@ class Learner:
 
     @property
     def forecast(self) -> Forecast:
-        """What the model expects of `controller()`: its cost, and its risk of a violation."""
+        """What the model expects of the best policy: its cost, and its risk of a violation."""
         return self._solve().forecast
 
     @property
@@ -305,6 +312,7 @@ class Learner:
             found.words,
             found.careful and (as_stored(found.careful[0]), found.careful[1]),
             self.max_risk,
+            found.proven,
         )
         self._run.add_solution(solution)
         if found.forecast.risk > self.max_risk:

@@ -47,6 +47,7 @@ class Found:
     careful: tuple[Law, Forecast] | None = None  # to try in its place, if it is too risky
     trace: Sequence[tuple[float, ...]] = ()
     arrives: bool = True  # whether the model expects it to reach its target
+    proven: bool = False  # whether real trials have shown that it does
 
 
 Maker = Callable[[Setting, Collocation, Starts, Targets], tuple[Law, str]]
@@ -102,6 +103,7 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
                 outcome.forecast,
                 "The last policy stays: real trials have proven it.",
                 trace=setting.trace,
+                proven=True,
             )
 
     policy, words = make(setting, solver, start, targets)
@@ -124,7 +126,8 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     if not instead and (idle or outcome.forecast.risk > setting.max_risk):
         instead = careful(solver, start, targets, policy, proven and proven.policy)
     arrives = bool(np.median(outcome.ending) < ARRIVED)
-    return Found(policy, outcome.forecast, words, instead, setting.trace, arrives)
+    stays = bool(proven and policy is proven.policy)
+    return Found(policy, outcome.forecast, words, instead, setting.trace, arrives, stays)
 
 
 def tracking(

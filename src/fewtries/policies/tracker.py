@@ -54,6 +54,14 @@ class Entrances:
         lifted = xp.where(self.periodic, xp.sin(lifted), lifted)
         return lifted[..., self.pairs[0]] * lifted[..., self.pairs[1]]
 
+    def best(self, features: Array, needed: Array) -> Array:
+        """The knot to join. In a NumPy batch it is looked for only where it is `needed`."""
+        if isinstance(features, np.ndarray) and not needed.all():
+            knots = np.zeros(needed.shape, int)
+            knots[needed] = self.best(features[needed], needed[needed])
+            return knots
+        return (features @ self.forms.T + self.prices).argmin(axis=-1)
+
 
 @dataclass(frozen=True, eq=False)
 class Friction:
@@ -161,7 +169,7 @@ class Tracker:
         features = entrances.features(point)
         own = xp.vecdot(forms[knot], features)
         if any_of(astray := fresh[..., 0] | (own > xp.asarray(entrances.patience)[knot])):
-            best = (features @ entrances.forms.T + entrances.prices).argmin(axis=-1)
+            best = entrances.best(features, astray)
             moves = astray & (fresh[..., 0] | (2 * xp.vecdot(forms[best], features) < own))
             knot, phase = xp.where(moves, best, knot), xp.where(moves[..., None], 0, phase)
         return (memory[..., :1], knot, phase, trouble), point
