@@ -108,12 +108,10 @@ class Runner:
 
     def _loop(self, controller: Callable, watchdog: Watchdog) -> None:
         """Signals wait while `read` and `write` run: half a packet would jam the bus."""
-        states, actions, dt, steps = (
-            self._states,
-            self._actions,
-            self.problem.dt,
-            self.problem.steps,
-        )
+        states = self._states
+        actions = self._actions
+        dt = self.problem.dt
+        steps = self.problem.steps
         deadline = perf_counter() + max(FIRST_READING, self.patience)
         while not complete(state := self._state()):
             if perf_counter() > deadline:

@@ -81,10 +81,8 @@ class OneStep:
 
     def step(self, state: Array, inputs: Array) -> Array:
         xp, dynamics, n = namespace(state), self.dynamics, len(self.rows)
-        queue, places = (
-            xp.concatenate([inputs, state[n:]]),
-            np.eye(len(dynamics.drift))[:, self.rows],
-        )
+        queue = xp.concatenate([inputs, state[n:]])
+        places = np.eye(len(dynamics.drift))[:, self.rows]
         states = places @ self._all.physical(state[:n])
         features, means = dynamics.inputs(states, queue[-len(inputs) :])
         functions = self.functions or [p.mean.T + 0 * state[:1] for p in self._posteriors]

@@ -89,10 +89,8 @@ class Particles(Kind):
         """What a policy may come to see, as columns."""
 
     def search(self, model: Any, experience: Experience, rng: np.random.Generator) -> Found:
-        brief, name = (
-            self.brief(model, experience, rng),
-            self.recipe.search.replace("default", "race"),
-        )
+        brief = self.brief(model, experience, rng)
+        name = self.recipe.search.replace("default", "race")
         policy, forecast = SEARCHES[name](brief)
         return Found(
             policy,
@@ -102,12 +100,10 @@ class Particles(Kind):
         )
 
     def brief(self, model: Any, experience: Experience, rng: np.random.Generator) -> Brief:
-        problem, recipe, (dynamics, memory), start = (
-            self.problem,
-            self.recipe,
-            self.parts(model),
-            experience.last,
-        )
+        problem = self.problem
+        recipe = self.recipe
+        dynamics, memory = self.parts(model)
+        start = experience.last
         seen = self.examples(memory, experience.trials, rng)
         angles = [i for i, name in enumerate(problem.seen) if name in problem.state.angles]
         encoder = Encoder.fit(seen, tuple(angles))
@@ -156,11 +152,9 @@ class Baseline(Particles):
 
     def fit(self, trials: Sequence[Trial]) -> Fit:
         """The default model says which speeds are hidden, and how late actions arrive."""
-        problem, recipe, moved = (
-            self.problem,
-            self.recipe,
-            self.problem.state.indices(self.problem.moved),
-        )
+        problem = self.problem
+        recipe = self.recipe
+        moved = self.problem.state.indices(self.problem.moved)
         trials = [Recording.without_wild(problem, trial) for trial in trials]
         with numerics():
             survey = Fit.of(

@@ -94,10 +94,8 @@ class Offers:
 
     def ran(self, policy: Law, trial: Trial) -> bool:
         """Whether `policy` gives the trial's first actions for its readings."""
-        controller, half = (
-            Controller(self.problem, self.bound(policy)),
-            self.problem.action.box[1][:, 0],
-        )
+        controller = Controller(self.problem, self.bound(policy))
+        half = self.problem.action.box[1][:, 0]
         steps = zip(trial.states[:REPLAYED], trial.actions, strict=False)
         return all(
             np.isfinite(state).all() and (np.abs(controller(state) - action) < 0.02 * half).all()

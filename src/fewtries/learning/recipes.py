@@ -184,10 +184,8 @@ class Recipe:
             )
         named = isinstance(self.kernel, str)
         kernel = as_kernel(self.kernel) if not named else "se" if "se" in self.kernel else None
-        inducing, polynomial = (
-            self.inducing or Knowledge.inducing,
-            named and "polynomial" in self.kernel,
-        )
+        inducing = self.inducing or Knowledge.inducing
+        polynomial = named and "polynomial" in self.kernel
         return Knowledge(
             kernel,
             polynomial,

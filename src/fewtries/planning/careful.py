@@ -8,7 +8,7 @@ from fewtries.core import wrap
 from fewtries.planning import library
 from fewtries.planning import paths as planner
 from fewtries.planning.collocation import Collocation
-from fewtries.planning.evaluator import Outcome, Particles, Starts
+from fewtries.planning.evaluator import Starts, judged
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law
 from fewtries.policies.explorer import Exploration, doublets
@@ -50,9 +50,7 @@ def careful(
         for size in (1, 0.3, 0)
     ]
     field.append(best)
-    outcomes = Outcome.of(
-        setting, targets, field, Particles.draw(setting, setting.starts(64), len(field))
-    ).split(len(field))
+    outcomes = judged(setting, targets, field, 64)
     risks = np.array([outcome.forecast.risk for outcome in outcomes])
     # Where even doing nothing is risky, caution would teach nothing.
     allowed = max(setting.max_risk, 1.25 * risks.min() * (risks.min() > setting.max_risk))
@@ -78,6 +76,5 @@ def run_up(solver: Collocation, start: Starts, targets: Targets) -> tuple[Law, F
     if not ends.min() < 0.7 * nearest - 0.05:
         return None
     policy = library.policy_of(solver, paths[ends.argmin(keepdims=True)], library.TUNINGS[3])
-    particles = Particles.draw(setting, setting.starts(64))
-    forecast = Outcome.of(setting, targets, [policy], particles).forecast
+    forecast = judged(setting, targets, [policy], 64)[0].forecast
     return (policy, forecast) if forecast.risk <= setting.max_risk else None

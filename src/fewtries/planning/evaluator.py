@@ -127,10 +127,8 @@ class Outcome:
             failed, max(setting.worst, np.max(costs, where=~failed, initial=-np.inf)), costs
         )
         depths = setting.intrusions(points.reshape(len(points), -1)).reshape(-1, states.shape[2])
-        excess, third = (
-            (costs - targets.least[:, -1].mean()) / targets.unit,
-            max(len(costs) // 3, 1),
-        )
+        excess = (costs - targets.least[:, -1].mean()) / targets.unit
+        third = max(len(costs) // 3, 1)
         # The trend of a moving reference is no chatter.
         wiggles = np.abs(
             np.diff(actions[-third // 2 - 2 :], 1 if setting.problem.steady else 2, axis=0)
@@ -174,6 +172,14 @@ class Outcome:
         middle, ending = np.sqrt(np.maximum([self.middle, self.ending], 0) + 1e-5)
         distance = 0.3 * middle + ending + 0.5 * self.remaining
         return float(np.mean(self.excess + distance + 2 * self.violated + chatter))
+
+
+def judged(
+    setting: Setting, targets: Targets, policies: Sequence[Law], trials: int
+) -> list[Outcome]:
+    """How each policy does in the same trials, from the usual starts."""
+    particles = Particles.draw(setting, setting.starts(trials), len(policies))
+    return Outcome.of(setting, targets, policies, particles).split(len(policies))
 
 
 def _remaining(setting: Setting, targets: Targets, points: np.ndarray) -> np.ndarray:

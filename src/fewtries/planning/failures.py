@@ -17,10 +17,8 @@ class Limit(NamedTuple):
     failures: int  # how many trials ended there
 
     def __str__(self) -> str:
-        way, trials = (
-            "above" if self.side > 0 else "below",
-            "Trials" if self.failures > 1 else "A trial",
-        )
+        way = "above" if self.side > 0 else "below"
+        trials = "Trials" if self.failures > 1 else "A trial"
         return (
             f"{trials} failed with {self.name} {way} {self.value:.3g}, so that counts as a limit."
         )

@@ -25,11 +25,9 @@ def tracker(
     solver: Collocation, paths: Paths, tunings: Sequence[Tuning], prices: np.ndarray | None = None
 ) -> Tracker:
     """With a copy of all paths for each tuning. Without `prices`, no path is ever left."""
-    along, setting, actuator = (
-        Linearisation(solver, paths),
-        solver.setting,
-        solver.model.parts.actuator,
-    )
+    along = Linearisation(solver, paths)
+    setting = solver.setting
+    actuator = solver.model.parts.actuator
     (a, b), p = along.system, setting.readings
     size, knots = a.shape[-1], a.shape[1]
     weights, factors, load_rates = np.transpose(tunings)

@@ -22,10 +22,8 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
     model, p = setting.model, setting.readings
     offsets = targets.points[:p] - readings[..., None]
     offsets[setting.angles] = wrap(offsets[setting.angles])
-    scale, travel = (
-        np.maximum(model.visited.std(axis=1), 0.02),
-        np.sqrt(np.mean(offsets**2, axis=(1, 2))),
-    )
+    scale = np.maximum(model.visited.std(axis=1), 0.02)
+    travel = np.sqrt(np.mean(offsets**2, axis=(1, 2)))
     costed = targets.costed[:p]
     grown = np.maximum(costed * travel / 3 / scale[:p], 1)
     scale[:p] = np.minimum(scale[:p] * grown, np.where(setting.angles, 1, np.inf))

@@ -12,7 +12,7 @@ from fewtries.planning import failures, guesses, library
 from fewtries.planning import paths as planner
 from fewtries.planning.careful import careful, run_up
 from fewtries.planning.collocation import Collocation
-from fewtries.planning.evaluator import ARRIVED, Outcome, Particles, Starts
+from fewtries.planning.evaluator import ARRIVED, Outcome, Starts, judged
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Tracker
@@ -21,7 +21,7 @@ from fewtries.search.objective import Forecast
 logger = logging.getLogger("fewtries")
 
 IDLE = 0.93
-"""Of a start's cost."""
+"""A policy whose trials keep this share of a start's cost may hardly leave the start."""
 
 UNEVEN = 0.04
 """A policy whose trials' costs have a greater sd than this share of a start's may lack paths."""
@@ -77,38 +77,25 @@ def search(
 
 def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
     start = _typical(setting)
-    readings, context = (
-        start[0][: setting.readings],
-        start[1][guesses.knot_steps(setting.problem.steps)].transpose(1, 2, 0),
-    )
+    readings = start[0][: setting.readings]
+    context = start[1][guesses.knot_steps(setting.problem.steps)].transpose(1, 2, 0)
     targets = Targets.of(setting, readings, context)
     solver = guesses.collocation_for(setting, readings, targets)
-    proven = next(
-        (t for t in tried if t.ending - targets.least[:, -1].mean() < ARRIVED * targets.unit), None
-    )
-
-    def judged(*policies: Law) -> list[Outcome]:
-        particles = Particles.draw(
-            setting, setting.starts(128 if setting.limited else 48), len(policies)
-        )
-        return Outcome.of(setting, targets, policies, particles).split(len(policies))
+    reached = targets.least[:, -1].mean() + ARRIVED * targets.unit
+    proven = next((t for t in tried if t.ending < reached), None)
+    old = proven or next((t for t in tried[:1] if t.ending < np.inf), None)
+    trials = 128 if setting.limited else 48
 
     # One that has come through two searches, and that the model still trusts, has no rival.
     if proven and proven.policy is last and proven.trials % 4 > 1:
-        (outcome,) = judged(proven.policy)
+        (outcome,) = judged(setting, targets, [last], trials)
         if outcome.arrived.all() and outcome.excess.std() < UNEVEN:
             setting.note(outcome.forecast.cost)
-            return Found(
-                proven.policy,
-                outcome.forecast,
-                "The last policy stays: real trials have proven it.",
-                trace=setting.trace,
-                proven=True,
-            )
+            words = "The last policy stays: real trials have proven it."
+            return Found(last, outcome.forecast, words, trace=setting.trace, proven=True)
 
     policy, words = make(setting, solver, start, targets)
-    old = proven or next((t for t in tried[:1] if t.ending < np.inf), None)
-    outcome, *others = judged(policy, *[old.policy] if old else [])
+    outcome, *others = judged(setting, targets, [policy, old.policy] if old else [policy], trials)
     logger.debug("The new policy: %s. The old one: %s", outcome, *others or ["none"])
     if proven and not _replaces(outcome, others[0], setting.max_risk):
         policy, outcome = proven.policy, others[0]
@@ -138,10 +125,8 @@ def tracking(
     pushed = pushed and setting.problem.steady and bool(outcome.arrived.all())
     policy = library.grown(solver, path, tuning, pushed).rounded()
     count = int(np.sum(policy.pace == 0))
-    return (
-        policy,
-        f"The policy is an observer and a regulator along {count} planned path{'s' * (count > 1)}.",
-    )
+    along = f"{count} planned path{'s' * (count > 1)}"
+    return policy, f"The policy is an observer and a regulator along {along}."
 
 
 def searched(
@@ -154,8 +139,7 @@ def searched(
     """By a user's own search, which is given the evaluator."""
 
     def losses(policies: Sequence[Law], trials: int = 16) -> np.ndarray:
-        particles = Particles.draw(setting, setting.starts(trials), len(policies))
-        outcomes = Outcome.of(setting, targets, policies, particles).split(len(policies))
+        outcomes = judged(setting, targets, policies, trials)
         setting.note(min(outcome.forecast.cost for outcome in outcomes))
         return np.array([outcome.loss for outcome in outcomes])
 

@@ -74,10 +74,8 @@ def _descent(setting: Setting, particles: Particles, made: Callable[[Array], Ref
     objective = Objective.of(
         problem, setting.cost, setting.worst, setting.units.scale[np.argsort(setting.order)]
     )
-    noise, discount = (
-        (particles.context[:-1], particles.process, particles.sensor),
-        np.exp(-1 / problem.steps),
-    )
+    noise = (particles.context[:-1], particles.process, particles.sensor)
+    discount = np.exp(-1 / problem.steps)
 
     def loss(parameters: Array) -> Array:
         policy = made(parameters)

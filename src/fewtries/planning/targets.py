@@ -46,10 +46,8 @@ class Targets:
         best = np.argmax(costs <= costs.min(axis=2, keepdims=True) + 0.01 * span, axis=2)[
             None, ..., None
         ]
-        points, least = (
-            np.take_along_axis(points, best, 3)[..., 0],
-            np.take_along_axis(costs, best[0], 2)[..., 0],
-        )
+        points = np.take_along_axis(points, best, 3)[..., 0]
+        least = np.take_along_axis(costs, best[0], 2)[..., 0]
         hessians = _hessians(setting, points)
         # A start may lie on its target. One sd of the data away from it does not.
         unit = unit or max(
@@ -105,10 +103,8 @@ def _descended(setting: Setting, points: np.ndarray, step: float, surrogate: boo
     for _ in range(120):
         signs = np.sign(setting.costs(points, surrogate)[1]) * free[:, None]
         steps *= np.where(signs * last < 0, 0.4, np.where(signs * last > 0, 1.3, 1))
-        last, moved = (
-            np.where(signs * last < 0, 0, signs),
-            np.clip(points - signs * steps, low, high),
-        )
+        last = np.where(signs * last < 0, 0, signs)
+        moved = np.clip(points - signs * steps, low, high)
         change, points = np.abs(moved - points).max(), moved
         if change < (1e-4 if surrogate else 1e-6):
             break

@@ -148,10 +148,8 @@ class Tracker:
         values, estimate = state @ observer.reading[1:] + observer.reading[0], memory[..., 4:]
         errors = _wrapped(values[..., :p] - estimate[..., :p], observer.turns)
         wild, fresh = abs(errors) > observer.gate, memory[..., :1] == 0
-        outside, trouble = (
-            abs(values[..., :p] - observer.envelope[0]) > observer.envelope[1],
-            0 * phase,
-        )
+        outside = abs(values[..., :p] - observer.envelope[0]) > observer.envelope[1]
+        trouble = 0 * phase
         if any_of(wild | outside):
             errors, doubted = xp.where(wild, 0, errors), wild.any(axis=-1, keepdims=True)
             fresh = fresh | (doubted & (memory[..., 3:4] > 0))
