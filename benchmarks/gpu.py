@@ -21,8 +21,8 @@ def update(recipe: Recipe) -> float:
 
 
 WORK = {
-    "update, planner": lambda: update(Recipe()),
-    "update, race": lambda: update(Recipe(policy="pure-rbf")),
+    "update, default": lambda: update(Recipe()),
+    "update, race": lambda: update(Recipe(search="race")),
     "gradient step": lambda: probes.step("float32"),
     "moment matching, 300 points": lambda: probes.moments("300"),
 }

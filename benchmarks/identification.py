@@ -95,6 +95,15 @@ def free_run(learner: Learner, test: Trial, warm_up: int) -> tuple[float, float]
     return float(np.sqrt(np.mean(errors**2))), float(np.mean(np.abs(errors) <= 1.96 * sd[1:]))
 
 
+def by_arx(learner: Learner, test: Trial, warm_up: int) -> float:
+    """The RMSE of a linear ARX, whose order is chosen on the training part."""
+    fit, starts = learner.model, np.array([warm_up - 1])
+    data = fit.read([test])
+    path = fit.autoregression.predict(data, starts, data.inputs.T[warm_up - 1 : -1, :, None])
+    errors = fit.model.units.physical(path)[..., 0] - test.states[warm_up:]
+    return float(np.sqrt(np.mean(errors**2)))
+
+
 def main(data: Path, /, names: tuple[str, ...] = tuple(SPLITS), seeds: int = 5) -> None:
     """A fit has no randomness. Seeds change only the draws behind a forecast's band."""
     for name in names:
@@ -105,9 +114,12 @@ def main(data: Path, /, names: tuple[str, ...] = tuple(SPLITS), seeds: int = 5) 
             began = time.perf_counter()
             _ = learner.model
             seconds = time.perf_counter() - began
-            runs = [free_run(learner, test, split.warm_up) for test in split.tests]
-            scores = "; ".join(f"RMSE {rmse:.3g}, {held:.0%} in the band" for rmse, held in runs)
-            print(f"{name:11} seed {seed}  fit {seconds:4.1f} s  {scores}", flush=True)
+            print(f"{name:11} seed {seed}  fit {seconds:4.1f} s", end="")
+            for test in split.tests:
+                rmse, held = free_run(learner, test, split.warm_up)
+                arx = by_arx(learner, test, split.warm_up)
+                print(f"  RMSE {rmse:.3g}, ARX {arx:.3g}, {held:.1%} in the band", end="")
+            print(flush=True)
 
 
 if __name__ == "__main__":

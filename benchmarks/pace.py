@@ -47,7 +47,7 @@ def _updates(name: str, seed: int) -> str:
     length = next(iter(job.stages.values())).problem.duration
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     return (
-        f"{name:18} trial {length:3.1f} s; updates: first {seconds[0]:5.2f} s, "
+        f"{name:18} trial {length:5.1f} s; updates: first {seconds[0]:5.2f} s, "
         f"median {median(seconds):5.2f} s, slowest {max(seconds) / length:4.1f} trials; "
         f"{memory:.2f} GB"
     )
@@ -63,14 +63,14 @@ def updates(seed: int = 300) -> None:
 
 def c() -> None:
     """A step of each kind of policy, exported and built with cc -O2."""
-    for policy in ("rbf", "pure-rbf", "linear", "mlp"):
+    for policy in ("default", "rbf", "linear", "mlp"):
         told = ft.Learner(PROBLEM, recipe=ft.Recipe(policy=policy)).take_over(learner(180))
         with TemporaryDirectory() as name:
-            ft.export(controller := told.controller(), Path(name, "policy.c"))
+            ft.export(told.controller(), Path(name, "policy.c"))
             Path(name, "loop.c").write_text(LOOP)
             subprocess.run(["cc", "-O2", "loop.c", "-lm"], cwd=name, check=True)
             microseconds = float(subprocess.check_output(Path(name, "a.out")).split()[0])
-        print(f"C step, {type(controller.policy.network).__name__}: {microseconds:.2f} us")
+        print(f"C step, {policy}: {microseconds:.2f} us")
 
 
 def runner() -> None:

@@ -50,8 +50,9 @@ def update(transitions: str) -> float:
 
 
 def call() -> float:
-    controller, state = learner(60).controller(), np.full(4, 0.1)
-    return timed(lambda: controller(state), number=10_000)
+    controller = learner(60).controller()
+    states = TASK.system().run(controller).states
+    return timed(lambda: [controller.reset(), *map(controller, states)], number=100) / len(states)
 
 
 def predict() -> float:

@@ -26,7 +26,7 @@ def until_solved(recipe: str, seed: int) -> tuple[float, float]:
 
 
 def main(
-    recipes: tuple[str, ...] = tuple(MOST_TRIALS), seeds: tuple[int, int] = (700, 709)
+    recipes: tuple[str, ...] = tuple(MOST_TRIALS), seeds: tuple[int, int] = (800, 809)
 ) -> None:
     logging.disable(logging.WARNING)
     for recipe in recipes:
