@@ -29,7 +29,7 @@ class Paths:
     margin: np.ndarray  # (paths,): the share of the room to a limit that it must leave
     smoothness: np.ndarray  # (paths,): the weight of the action's change
     haste: np.ndarray  # (paths,): the weight of the cost before the arrival
-    broken: np.ndarray  # (paths,): the most by which it breaks a step or a limit
+    broken: np.ndarray  # (paths,): by how much it breaks the model's steps or a limit
 
     def __len__(self) -> int:
         return len(self.arrival)

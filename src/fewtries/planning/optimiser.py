@@ -54,7 +54,10 @@ def improve(solver: Collocation, paths: Paths, iterations: int, penalty: float) 
             if not len(waiting := waiting[~better]):
                 break
 
-        broken[busy] = worst = np.abs(residuals - shifts).max(axis=(0, 2))
+        errors = np.abs(residuals - shifts).max(axis=0)
+        worst = errors.max(axis=1)
+        # Small errors at many knots add up, and may lift what the actions cannot.
+        broken[busy] = np.maximum(worst, 0.7 * np.linalg.norm(errors, axis=1))
         settled, damping = (gains < 0.03) | (left < 5), np.clip(damping, 0.1, 1e4)
         ready = settled & (worst < 0.1)
         multipliers[:, busy[ready]] = (penalties[busy, None] * residuals)[:, ready]
