@@ -73,6 +73,8 @@ class Structures:
                 continue
             estimator = skeleton(data, actuator, joints, linked, knowledge)
             self._settle(estimator, FIRST, 8 if joints or not leader else 4)
+            if linked and not lines and estimator.unexplained > 0.2:
+                estimator = self._or_from_earlier_trials(estimator, joints)
             lead = max((line[0].evidence for line in lines), default=-np.inf)
             close = lead - estimator.evidence / data.readings.size < (
                 0.7 if self.spent < 0.4 else 0
@@ -80,6 +82,18 @@ class Structures:
             if close or (not joints and leader and not leader.settled):
                 lines.append(self._line(Candidate.of(with_lag(self._settle(estimator, FINE, 12)))))
         return lines
+
+    def _or_from_earlier_trials(self, estimator: Estimator, joints: list[Joint]) -> Estimator:
+        """Under feedback a first guess may lead to a local minimum. The first half of the trials
+        gives another start."""
+        data, trials = self.data, self.data.origins[0]
+        earlier = trials <= np.median(np.unique(trials))
+        if earlier.all() or earlier.sum() < 40:
+            return estimator
+        part = data.only(earlier)
+        start = skeleton(part, first_actuator(part), joints, True, self.knowledge)
+        other = self._settle(on_other_data(settle(start, FINE, 10), data), FINE, 5)
+        return max(estimator, other, key=lambda e: e.evidence)
 
     def _line(self, base: Candidate) -> Line:
         if base.content:

@@ -38,7 +38,7 @@ class Setting:
     @cached_property
     def model(self) -> StateSpace:
         """Past the data, a nonlinear term that went on growing could reverse an action."""
-        model: Any = self.fit.model
+        model: Any = self.fit.members[0].calibrated
         return model.within_data() if isinstance(model, StateSpace) else model
 
     @property
