@@ -67,17 +67,11 @@ def tracker(
 
 
 def _friction(along: Linearisation) -> Friction:
-    """An action may reach a joint through other states, such as a motor's current. So its force is
-    that on a held joint, once those have had a tenth of a trial to settle."""
-    setting, model = along.solver.setting, along.solver.setting.model
-    mechanics, (a, b) = model.parts.plant.mechanics, (table[0, -1] for table in along.system)
+    setting = along.solver.setting
+    mechanics, m = setting.model.parts.plant.mechanics, len(setting.rate)
     if not mechanics:
-        m = len(setting.rate)
         return Friction(np.zeros(0, int), np.zeros(0), np.zeros((0, m)), np.zeros((m, 0)))
-    free, effect = ~np.isin(range(len(a)), [*mechanics.positions, *mechanics.speeds]), b
-    for _ in range(setting.problem.steps // 10 + model.parts.actuator.size):
-        effect = a[:, free] @ effect[free] + b
-    forces = mechanics.inertia(along.steps[0, 0, -1, :, None]) @ effect[mechanics.speeds]
+    forces = mechanics.inertia(along.steps[0, 0, -1, :, None]) @ along.effects[mechanics.speeds]
     actions = (np.linalg.pinv(forces) * np.maximum(-mechanics.friction, 0)).T
     felt = np.abs(actions).max(axis=1) > 0.004
     return Friction(

@@ -10,6 +10,9 @@ import numpy as np
 from fewtries.planning.linearisation import Linearisation, diagonal
 from fewtries.planning.riccati import riccati
 
+UNMATCHED = 0.15
+"""The size of a load that no action could cause, beside that of one that could."""
+
 
 def regulator(along: Linearisation, control_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each control weight, the feedback and the cost-to-go. It aims at the nearest rest that
@@ -43,9 +46,10 @@ def kalman(along: Linearisation, factors: np.ndarray, load_rates: np.ndarray) ->
     least = 0.02 * model.changes * np.isin(range(model.size), model.loaded)
     process = np.maximum(model.process_sd[:, 0], least) ** 2
     drift = process[model.loaded] / (steps * model.changes[model.loaded]) ** 2
-    loads = load_rates[:, None] ** 2 * np.maximum(drift, 0.01**2 / steps)
-    variances = np.hstack([np.tile(process, (len(load_rates), 1)), loads])
-    q = diagonal(factors[:, None] * variances + 1e-18, size)[:, None]
+    loads = _directions(along) * np.maximum(drift, 0.01**2 / steps) ** 0.5
+    q = np.tile(diagonal(process, size), (len(factors), 1, 1))
+    q[:, -p:, -p:] = load_rates[:, None, None] ** 2 * (loads @ loads.T)
+    q = (factors[:, None, None] * q + 1e-18 * np.eye(size))[:, None]
 
     a, stride = np.moveaxis(along.system[0][..., :size, :size].mT, 1, 0), solver.stride
     first, last = min(steps, 5 * stride + 30), min(2 * steps, 20 * stride + 100)
@@ -53,6 +57,23 @@ def kalman(along: Linearisation, factors: np.ndarray, load_rates: np.ndarray) ->
     sensor = np.diag(model.sensor_sd[:, 0] ** 2)
     gains = riccati(a, [np.eye(size, p)] * len(a), [q] * len(a), sensor, repeats)[0]
     return np.moveaxis(gains, 0, 2).mT
+
+
+def _directions(along: Linearisation) -> np.ndarray:
+    """(readings, readings): it shrinks the loads on joints that no action could cause.
+
+    Most errors, such as friction, enter where the actions do. Taken for any other load, one would
+    shift the rest that the regulator aims at, and set an unstable system swinging.
+    """
+    model = along.solver.model
+    directions = np.eye(len(model.loaded))
+    if mechanics := model.parts.plant.mechanics:
+        joints = np.flatnonzero(np.isin(model.loaded, mechanics.speeds))
+        rows = model.loaded[joints]
+        effects = along.effects[rows] / model.changes[rows, None]
+        directions[np.ix_(joints, joints)] *= UNMATCHED
+        directions[np.ix_(joints, joints)] += (1 - UNMATCHED) * effects @ np.linalg.pinv(effects)
+    return directions
 
 
 def barriers(along: Linearisation) -> tuple[np.ndarray, np.ndarray]:

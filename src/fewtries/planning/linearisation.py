@@ -59,6 +59,21 @@ class Linearisation:
         return a, b
 
     @cached_property
+    def effects(self) -> np.ndarray:
+        """(states, actions): what an action changes in a step, on the first path's last knot.
+
+        It may reach a joint through other states, such as a motor's current. So the joints are
+        held, and the others have a tenth of a trial to settle.
+        """
+        (a, b), parts = (table[0, -1] for table in self.system), self.solver.model.parts
+        mechanics, effects = parts.plant.mechanics, b
+        held = [*mechanics.positions, *mechanics.speeds] if mechanics else []
+        free = ~np.isin(range(len(a)), held)
+        for _ in range(self.solver.setting.problem.steps // 10 + parts.actuator.size):
+            effects = np.clip(a[:, free] @ effects[free] + b, -1e6, 1e6)
+        return effects
+
+    @cached_property
     def hessians(self) -> np.ndarray:
         """Of the cost. The largest entry, in the states' scales, is 1."""
         solver, size, p = self.solver, self.system[0].shape[-1], self.solver.setting.readings
