@@ -26,7 +26,7 @@ def until_solved(recipe: str, seed: int) -> tuple[float, float]:
 
 
 def main(
-    recipes: tuple[str, ...] = tuple(MOST_TRIALS), seeds: tuple[int, int] = (800, 809)
+    recipes: tuple[str, ...] = tuple(MOST_TRIALS), seeds: tuple[int, int] = (900, 909)
 ) -> None:
     logging.disable(logging.WARNING)
     for recipe in recipes:

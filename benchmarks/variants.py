@@ -86,7 +86,7 @@ def needed(seed: int) -> tuple[str, float]:
     return words, trials_needed(task, MOST_TRIALS, seed)
 
 
-def main(seeds: tuple[int, int] = (800, 835)) -> None:
+def main(seeds: tuple[int, int] = (900, 935)) -> None:
     chosen, counts = range(seeds[0], seeds[1] + 1), []
     results = Parallel(-1, return_as="generator")(delayed(needed)(seed) for seed in chosen)
     for seed, (words, trials) in zip(chosen, results, strict=True):

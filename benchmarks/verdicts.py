@@ -72,7 +72,7 @@ def judged(case: Case, seed: int) -> list[Judgement]:
     return [*judgements, Judgement.of(case, learner, diagnose(learner), tests)]
 
 
-def main(names: tuple[str, ...] = tuple(CASES), seeds: tuple[int, int] = (800, 801)) -> None:
+def main(names: tuple[str, ...] = tuple(CASES), seeds: tuple[int, int] = (900, 901)) -> None:
     """Print for each run how it ended, and then the counts over all verdicts."""
     logging.getLogger("fewtries").setLevel(logging.ERROR)
     counts = Counter()
