@@ -75,6 +75,6 @@ def run_up(solver: Collocation, start: Starts, targets: Targets) -> tuple[Law, F
     nearest = np.sum(offsets * (targets.hessians[:p, :p, 0, -1] @ offsets), axis=0).min()
     if not ends.min() < 0.7 * nearest - 0.05:
         return None
-    policy = library.policy_of(solver, paths[ends.argmin(keepdims=True)], library.TUNINGS[3])
+    policy = library.policy_of(solver, paths[np.array([ends.argmin()])], library.TUNINGS[3])
     forecast = judged(setting, targets, [policy], 64)[0].forecast
     return (policy, forecast) if forecast.risk <= setting.max_risk else None
