@@ -1,4 +1,7 @@
-"""Lab rigs that are kept out of all tuning. Each has a hidden `load`, as those in `rigs` do."""
+"""Lab rigs that were kept out of tuning. Of these, only the balancer has since been tuned on.
+
+Each has a hidden state `load`, as in `benchmarks.rigs`.
+"""
 
 from math import cos, inf, pi, radians, sin
 
