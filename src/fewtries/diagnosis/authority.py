@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewtries.planning import Particles, Setting, guesses, paths
-from fewtries.planning.collocation import Paths
+from fewtries.planning.collocation import Paths, at_knots
 from fewtries.planning.evaluator import Outcome
 from fewtries.planning.optimiser import improve
 from fewtries.planning.targets import Targets
@@ -20,7 +20,7 @@ def needed_range(setting: Setting, policy: Law) -> np.ndarray | None:
     arrives within the bounds, or none does beyond them."""
     states, context = starts = setting.starts(PATHS)
     readings = states[: setting.readings]
-    knots = context[guesses.knot_steps(setting.problem.steps)].transpose(1, 2, 0)
+    knots = at_knots(context)
     targets = Targets.of(setting, readings, knots)
     if Outcome.of(setting, targets, [policy], Particles.draw(setting, starts)).arrived.mean() > 0.5:
         return None

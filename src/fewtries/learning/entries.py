@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import sha256
 from math import isnan, nan
 from typing import Any, Self
 
@@ -17,7 +16,6 @@ from fewtries.learning.records import (
     forecast_of,
     named_arrays,
     policy_of,
-    storable,
     trial_arrays,
     trial_of,
 )
@@ -79,13 +77,6 @@ class Solution:
     def too_risky(self) -> bool:
         """Whether it is held back for its risk, with no real trial to speak for it."""
         return bool(self.careful and self.forecast.risk > self.max_risk and not self.proven)
-
-    @cached_property
-    def digest(self) -> str:
-        arrays = named_arrays("policy", self.policy) if storable(self.policy) else {}
-        return sha256(
-            b"".join(np.asarray(array).tobytes() for array in arrays.values())
-        ).hexdigest()
 
     def arrays(self, origin: Origin) -> dict[str, Any]:
         arrays = {

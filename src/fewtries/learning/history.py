@@ -31,8 +31,13 @@ class Record:
     own: bool = False  # whether it is that of a user's controller, with which the run began
 
     @property
+    def far_worse(self) -> bool:
+        """Whether it cost far more than predicted."""
+        return self.mismatch and self.cost > (self.predicted_cost or 0)
+
+    @property
     def notes(self) -> list[str]:
-        way = "worse" if self.cost > (self.predicted_cost or 0) else "better"
+        way = "worse" if self.far_worse else "better"
         notes = {
             "a careful trial, since the best policy was too risky or too timid": self.careful,
             f"failed after {self.steps} steps": self.failed,

@@ -17,7 +17,7 @@ from fewtries.learning.kinds import Experience, kind_of
 from fewtries.learning.offers import Offers, tried
 from fewtries.learning.origins import function_digests
 from fewtries.learning.recipes import Recipe, numerics
-from fewtries.learning.records import Unstored, as_stored, describe
+from fewtries.learning.records import Unstored, describe
 from fewtries.learning.repeats import news
 from fewtries.learning.run import Run
 from fewtries.learning.systems import System, try_once
@@ -98,11 +98,11 @@ class Learner:
     def controller(self, policy: int | None = None) -> Controller:
         """The best policy given all trials, or the stored one of this number: see `policies`.
 
-        While the best is too risky, `initial` stays the controller.
+        While the best is too risky, or clearly costs more than `initial` did, that stays.
         """
         solution = self._solve() if policy is None else self._run.chosen(policy)
-        if policy is None and solution.too_risky and (own := self._offers.initial):
-            logger.warning("No learned policy is within max_risk yet, so your controller stays.")
+        if policy is None and (own := self._offers.initial) and self._falls_short(solution):
+            logger.warning("No learned policy is both safe and better yet, so yours stays.")
             own.reset()
             return own
         return self._offers.controller(solution.policy)
@@ -170,8 +170,8 @@ class Learner:
 
     def keep_tests(self, trials: Sequence[Trial], policy: int | None = None) -> None:
         """Store trials of `controller(policy)` for the report alone, in place of earlier ones."""
-        self.controller(policy)
-        self._run.keep_tests(trials, policy)
+        if self.controller(policy) is not self._offers.initial:
+            self._run.keep_tests(trials, policy)
 
     @property
     def policies(self) -> dict[int, tuple[int, ...]]:
@@ -225,10 +225,8 @@ class Learner:
 
     def controller_of(self, number: int) -> Controller | None:
         """The learned controller that was on offer when the trial of this number was told."""
-        forecast = self._run.entries[number].forecast
-        offers = [s.careful or (s.policy, s.forecast) for s in self._run.solutions.values()]
-        found = [policy for policy, expected in offers if expected == forecast]
-        return self._offers.controller(found[-1]) if found else None
+        policy = self._run.offered(self._run.entries[number].forecast)
+        return policy and self._offers.controller(policy)
 
     @property
     def limited(self) -> bool:
@@ -283,6 +281,12 @@ class Learner:
         warn(self.problem, told)
         return told
 
+    def _falls_short(self, solution: Solution) -> bool:
+        """Of the user's controller, whose cost is that of its first trial."""
+        own = [record.cost for record in self.history if record.own and not record.failed]
+        forecast = solution.forecast
+        return solution.too_risky or forecast.cost - 2 * forecast.sd > min(own, default=np.inf)
+
     def _solution(self) -> Solution | None:
         """The stored one, unless it is too risky now, or was so under a stricter `max_risk`."""
         solution = self._run.solutions.get(self._run.current or 0)
@@ -300,26 +304,25 @@ class Learner:
             self._cost.refuse()
         model, latest = self.model, self._run.latest
         last = self._offers.bound(latest.policy) if latest else self._offers.initial
-        proofs = tried(self._offers, self._run, self.history, getattr(model, "changed", 0))
+        proofs = list(tried(self._offers, self._run, self.history, getattr(model, "changed", 0)))
         experience = Experience(self.trials, self._extremes()[1], proofs, last, self.max_risk)
         with numerics():
             found = self._kind.search(model, experience, self._rng(SEARCH))
         solution = Solution(
-            as_stored(found.policy),
+            found.policy,
             self._run.kept,
             found.forecast,
             np.array(found.trace),
             found.words,
-            found.careful and (as_stored(found.careful[0]), found.careful[1]),
+            found.careful,
             self.max_risk,
             found.proven,
         )
-        self._run.add_solution(solution)
         if found.forecast.risk > self.max_risk:
             logger.warning(
                 "The best policy has a %.1f%% risk of a violation.", 100 * found.forecast.risk
             )
-        return solution
+        return self._run.add_solution(solution)
 
     @property
     def informed(self) -> bool:

@@ -1,7 +1,7 @@
 """Which controller is offered for a trial, and which one a trial turns out to have run."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,9 @@ from fewtries.core import InputError, Problem, Trial
 from fewtries.learning.entries import Entry, Solution
 from fewtries.learning.history import Record
 from fewtries.learning.recipes import Recipe
-from fewtries.learning.records import storable
 from fewtries.learning.run import Run
 from fewtries.planning import Tried
-from fewtries.policies import Controller, Explorer, Law, Own, Policy
+from fewtries.policies import Controller, Explorer, Law, Own, Policy, Tracker
 from fewtries.policies.custom import Custom
 from fewtries.policies.explorer import doublets
 from fewtries.policies.laws import gave_up, rate_limited
@@ -112,26 +111,27 @@ class Offers:
         )
 
 
-def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -> list[Tried]:
+def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -> Iterator[Tried]:
     """The learned policies that ran in the trials from the place `since` on, newest first. Each is
-    judged by the worse of its last two trials."""
-    trials: dict[str | int, tuple[Law, list[Record]]] = {}
+    judged by the worse of its last two trials. One with excitation counts only if it failed, or if
+    the policy has had no other."""
+    trials: dict[int, tuple[Law, list[Record], list[Record]]] = {}
     for record in () if offers.problem.shot else reversed(history[since:][-50:]):
         entry = run.entries[record.number]
-        solution = next((s for s in run.own.values() if s.forecast == entry.forecast), None)
-        if solution and offers.ran(policy := solution.policy, entry.trial):
-            key = solution.digest if storable(policy) else id(policy)
-            trials.setdefault(key, (offers.bound(policy), []))[1].append(record)
+        if (ran := run.offered(entry.forecast)) and offers.ran(ran, entry.trial):
+            excited = isinstance(ran, Tracker) and len(ran.excitation) > 0
+            policy = run.shared(replace(ran, excitation=ran.excitation[:0])) if excited else ran
+            _, counted, others = trials.setdefault(id(policy), (offers.bound(policy), [], []))
+            (others if excited and not record.failed else counted).append(record)
 
     def ending(policy: Law, record: Record) -> float:
         entry = run.entries[record.number]
         rescued = offers.initial and _guarded(offers.problem, policy, entry.trial)
         return np.inf if rescued else _ending(offers.problem, entry, record)
 
-    return [
-        Tried(policy, max(ending(policy, record) for record in records[:2]), len(records))
-        for policy, records in trials.values()
-    ]
+    for policy, counted, others in trials.values():
+        worst = max(ending(policy, record) for record in counted[:2] or others[:1])
+        yield Tried(policy, worst, len(counted))
 
 
 def _guarded(problem: Problem, policy: Law, trial: Trial) -> bool:
@@ -152,5 +152,4 @@ def _ending(problem: Problem, entry: Entry, record: Record) -> float:
         return np.inf
     if trial.notes.get("success"):
         return -np.inf
-    lucky = record.mismatch and record.cost > (record.predicted_cost or 0)
-    return max(float(np.nanmean(costs)), record.cost if lucky else -np.inf)
+    return max(float(np.nanmean(costs)), record.cost if record.far_worse else -np.inf)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields, is_dataclass
+from hashlib import sha256
 from math import inf
 from typing import Any, NoReturn
 
@@ -127,10 +128,13 @@ def storable(policy: Law) -> bool:
 def as_stored(policy: Law) -> Law:
     """As a file gives it back. The layout of arrays changes rounding errors, which would make a
     resumed run differ from an unbroken one."""
-    if not storable(policy):
-        return policy
     arrays = named_arrays("policy", policy)
     return policy_of("policy", {key: np.array(value, order="C") for key, value in arrays.items()})
+
+
+def policy_digest(policy: Law) -> str:
+    arrays = named_arrays("policy", policy).values()
+    return sha256(b"".join(np.asarray(array).tobytes() for array in arrays)).hexdigest()
 
 
 def policy_of(key: str, arrays: Arrays) -> Law:

@@ -16,7 +16,9 @@ from fewtries.learning.entries import REVISION, Entry, Solution, tests_arrays, t
 from fewtries.learning.folder import Folder
 from fewtries.learning.manifest import VERSION, in_format_1, read_manifest, require_manifest
 from fewtries.learning.origins import Origin, settings_digest
-from fewtries.learning.records import storable
+from fewtries.learning.records import as_stored, policy_digest, storable
+from fewtries.policies import Law
+from fewtries.search import Forecast
 
 logger = logging.getLogger("fewtries.runs")
 
@@ -38,6 +40,7 @@ class Run:
         self.entries: dict[int, Entry] = {}
         self.solutions: dict[int, Solution] = {}
         self._origins: dict[int, Origin] = {}
+        self._policies: dict[str, Law] = {}  # by digest
         self._tests: dict[int, list[Trial]] = {}  # by policy, where they cannot be stored
         self._functions = functions or {}
         self._folder = Folder(directory, read_only) if directory else None
@@ -103,6 +106,19 @@ class Run:
             )
         return own[number]
 
+    def offered(self, forecast: Forecast | None) -> Law | None:
+        """The learned policy, or the careful one in its place, of which this was expected."""
+        offers = [o for s in self.own.values() for o in ((s.policy, s.forecast), s.careful) if o]
+        return next((policy for policy, expected in offers[::-1] if expected == forecast), None)
+
+    def shared(self, policy: Law) -> Law:
+        """The one object that stands for all policies that equal this, as a file gives it back."""
+        if not storable(policy):
+            return policy
+        if (digest := policy_digest(policy)) not in self._policies:
+            self._policies[digest] = as_stored(policy)
+        return self._policies[digest]
+
     def keep(self, key: str, value: Any) -> None:
         """Store one of the settings that may change from one opening to the next."""
         if self.manifest.get(key) != value:
@@ -123,8 +139,8 @@ class Run:
         self.entries[number] = entry
         return number
 
-    def add_solution(self, solution: Solution) -> None:
-        """A read-only run keeps it in memory alone."""
+    def add_solution(self, solution: Solution) -> Solution:
+        """Gives it back as it is stored. A read-only run keeps it in memory alone."""
         origin = self._origin(solution.trials)
         self.catch_up()
         tested = self._folder.numbers("tests") if self._folder else []  # of deleted policies too
@@ -139,7 +155,7 @@ class Run:
                     "A policy of the class %s is not stored. Opening the run searches again.",
                     type(solution.policy).__name__,
                 )
-        self.solutions[number], self._origins[number] = solution, origin
+        return self._hold(number, solution, origin)
 
     @property
     def tests(self) -> list[Trial]:
@@ -203,8 +219,15 @@ class Run:
         for number in policies:
             if number not in self.solutions:
                 solution, origin = folder.load("policy", number, Solution.of)
-                self._origins[number] = origin or self._presumed_origin(solution)
-                self.solutions[number] = solution
+                self._hold(number, solution, origin or self._presumed_origin(solution))
+
+    def _hold(self, number: int, solution: Solution, origin: Origin) -> Solution:
+        careful = solution.careful and (self.shared(solution.careful[0]), solution.careful[1])
+        self.solutions[number] = replace(
+            solution, policy=self.shared(solution.policy), careful=careful
+        )
+        self._origins[number] = origin
+        return self.solutions[number]
 
     def _open(self, given: dict[str, Any]) -> None:
         folder = self._folder

@@ -52,8 +52,9 @@ def careful(
     field.append(best)
     outcomes = judged(setting, targets, field, 64)
     risks = np.array([outcome.forecast.risk for outcome in outcomes])
-    # Where even doing nothing is risky, caution would teach nothing.
-    allowed = max(setting.max_risk, 1.25 * risks.min() * (risks.min() > setting.max_risk))
+    # Where all are risky, caution that is no clear gain would only keep the best from its proof.
+    least = risks.min()
+    allowed = setting.max_risk if least <= setting.max_risk else 1.25 * least + (least / 32) ** 0.5
     if risks[-1] <= allowed and allowed > setting.max_risk:
         return best, outcomes[-1].forecast
     costs = np.where(risks <= allowed, [outcome.excess.mean() for outcome in outcomes], np.inf)

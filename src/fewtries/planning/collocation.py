@@ -6,6 +6,7 @@ The unknowns are each knot's state, and the action's change until the next knot.
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,19 @@ from fewtries.planning.targets import Targets
 
 RATE = 0.7
 """The share of `max_rate` that paths may use. Feedback needs the rest to catch up with them."""
+
+
+KNOTS = 100
+
+
+def stride_for(steps: int) -> int:
+    return ceil(steps / KNOTS)
+
+
+def at_knots(context: np.ndarray) -> np.ndarray:
+    """(steps + 1, rows, paths) to (rows, paths, knots)."""
+    stride = stride_for(steps := len(context) - 1)
+    return context[np.minimum(np.arange(0, steps + stride, stride), steps)].transpose(1, 2, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,13 +86,6 @@ class Collocation:
     def costed(self) -> np.ndarray:
         """The state's rows that a cost sees: the readings, and the last action."""
         return np.append(range(self.setting.readings), self.model.last_action)
-
-    def at_knots(self, context: np.ndarray) -> np.ndarray:
-        """(steps + 1, rows, paths) to (rows, paths, knots)."""
-        steps = len(context) - 1
-        return context[np.minimum(np.arange(0, steps + self.stride, self.stride), steps)].transpose(
-            1, 2, 0
-        )
 
     def points(self, paths: Paths, unknowns: np.ndarray) -> np.ndarray:
         p = self.setting.readings

@@ -1,20 +1,11 @@
 """Paths to begin an optimisation from."""
 
-from math import ceil
-
 import numpy as np
 
 from fewtries.core import wrap
-from fewtries.planning.collocation import Collocation, Paths
+from fewtries.planning.collocation import Collocation, Paths, stride_for
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
-
-KNOTS = 100
-
-
-def knot_steps(steps: int) -> np.ndarray:
-    stride = ceil(steps / KNOTS)
-    return np.minimum(stride * np.arange(ceil(steps / stride) + 1), steps)
 
 
 def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) -> Collocation:
@@ -42,7 +33,7 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
         np.maximum(scale[:p], np.minimum(nearest / 3, np.where(setting.angles, 1, np.inf))),
         scale[:p],
     )
-    return Collocation(setting, int(knot_steps(setting.problem.steps)[1]), scale, room, ~far)
+    return Collocation(setting, stride_for(setting.problem.steps), scale, room, ~far)
 
 
 def first(

@@ -8,7 +8,7 @@ import logging
 import numpy as np
 
 from fewtries.planning import paths as planner
-from fewtries.planning.collocation import Collocation, Paths
+from fewtries.planning.collocation import Collocation, Paths, at_knots
 from fewtries.planning.evaluator import Outcome, Particles, Starts
 from fewtries.planning.feedback import Tuning, tracker
 from fewtries.planning.targets import Targets
@@ -83,7 +83,7 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
             break
         starts = starts[0][:, chosen], starts[1][..., chosen]
         targets = Targets.of(
-            setting, starts[0][: setting.readings], solver.at_knots(starts[1]), main.targets.unit
+            setting, starts[0][: setting.readings], at_knots(starts[1]), main.targets.unit
         )
         # A recovery need not be quick. A trial's own start deserves haste, and the true cost.
         shares = setting.rng.permutation(np.linspace(*planner.ARRIVALS, len(chosen)))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewtries.planning import guesses
-from fewtries.planning.collocation import Collocation, Paths
+from fewtries.planning.collocation import Collocation, Paths, at_knots
 from fewtries.planning.evaluator import Starts
 from fewtries.planning.optimiser import improve
 from fewtries.planning.targets import Targets
@@ -32,7 +32,7 @@ def reaching(
     a path in swinging past its target again and again. Its guess is `coasting` for a share of that
     time, since a system that was pushed cannot be brought straight back."""
     rng, (states, context), count = solver.setting.rng, starts, starts[0].shape[1]
-    context = solver.at_knots(context)
+    context = at_knots(context)
     shares = rng.permutation(np.linspace(*ARRIVALS, count)) if shares is None else shares
     shares = shares if solver.setting.problem.steady else np.full(count, 0.15)
     arrivals = (context.shape[2] * shares).astype(int) + 1

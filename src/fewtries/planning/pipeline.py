@@ -11,7 +11,7 @@ from fewtries.core import InputError, Trial
 from fewtries.planning import failures, guesses, library
 from fewtries.planning import paths as planner
 from fewtries.planning.careful import careful, run_up
-from fewtries.planning.collocation import Collocation
+from fewtries.planning.collocation import Collocation, at_knots
 from fewtries.planning.evaluator import ARRIVED, Outcome, Starts, judged
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
@@ -78,12 +78,13 @@ def search(
 def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
     start = _typical(setting)
     readings = start[0][: setting.readings]
-    context = start[1][guesses.knot_steps(setting.problem.steps)].transpose(1, 2, 0)
+    context = at_knots(start[1])
     targets = Targets.of(setting, readings, context)
     solver = guesses.collocation_for(setting, readings, targets)
     reached = targets.least[:, -1].mean() + ARRIVED * targets.unit
     proven = next((t for t in tried if t.ending < reached), None)
-    old = proven or next((t for t in tried[:1] if t.ending < np.inf), None)
+    failed = any(t.policy is last and t.ending == np.inf for t in tried)
+    old = proven.policy if proven else last if hasattr(last, "act") and not failed else None
     trials = 128 if setting.limited else 48
 
     # One that has come through two searches, and that the model still trusts, has no rival.
@@ -95,13 +96,13 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
             return Found(last, outcome.forecast, words, trace=setting.trace, proven=True)
 
     policy, words = make(setting, solver, start, targets)
-    outcome, *others = judged(setting, targets, [policy, old.policy] if old else [policy], trials)
+    outcome, *others = judged(setting, targets, [policy, old] if old else [policy], trials)
     logger.debug("The new policy: %s. The old one: %s", outcome, *others or ["none"])
     if proven and not _replaces(outcome, others[0], setting.max_risk):
         policy, outcome = proven.policy, others[0]
         words = "An earlier policy stays: real trials have proven it, and no new one is better."
     elif old and not proven and others[0].loss < outcome.loss - 3 * GAIN:
-        policy, outcome = old.policy, others[0]
+        policy, outcome = old, others[0]
         words = "The last policy stays: on the model it is better than a new one."
     setting.note(outcome.forecast.cost)
 
@@ -157,8 +158,9 @@ def _replaces(new: Outcome, proven: Outcome, max_risk: float) -> bool:
         new.forecast.risk <= min(max_risk, proven.forecast.risk)
         or new.forecast.risk < proven.forecast.risk / 2
     )
-    reliable = new.arrived.mean() >= max(proven.arrived.mean(), 0.9)
-    return bool(proven.arrived.mean() > 0.3 and safe and reliable and new.loss < proven.loss - GAIN)
+    misses, before = 1 - new.arrived.mean(), 1 - proven.arrived.mean()
+    reliable = misses <= max(min(before, 0.1), before / 2)
+    return bool(before < 0.7 and safe and reliable and new.loss < proven.loss - GAIN)
 
 
 def _typical(setting: Setting) -> Starts:

@@ -106,10 +106,8 @@ class Setting:
             )
             # A few starts understate the spread, and one start says nothing of it.
             least = 0.03 * np.minimum(data.path.std(axis=1, keepdims=True), 1) / firsts.shape[1]
-            readings = (
-                rng.choice(firsts, n, axis=1)
-                + np.hypot(offsets.std(axis=1, keepdims=True), least) * normal
-            )
+            spread = offsets.std(axis=1, keepdims=True) * (2 / max(firsts.shape[1] - 1, 2)) ** 0.5
+            readings = rng.choice(firsts, n, axis=1) + np.hypot(spread, least) * normal
         readings = np.clip(readings, *self.model.stops)
         given = np.broadcast_to(
             rng.choice(data.disturbances, n, axis=1), (problem.steps + 1, len(data.disturbances), n)
