@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fewtries import costs, diagnosis, drivers, report, systems, tasks, vision
-    from fewtries.core import InputError, Problem, Range, Shot, Space, Start, Trial
+    from fewtries.core import InputError, Margins, Problem, Range, Shot, Space, Start, Trial
     from fewtries.diagnosis import check, diagnose
     from fewtries.exporting import export
     from fewtries.gp.custom import Kernel
@@ -18,6 +18,7 @@ __all__ = [
     "InputError",
     "Kernel",
     "Learner",
+    "Margins",
     "Problem",
     "Range",
     "Recipe",

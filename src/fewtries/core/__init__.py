@@ -5,6 +5,7 @@ from fewtries.core.checks import InputError, check_names, count, lookup, number,
 from fewtries.core.encoder import Encoder
 from fewtries.core.extras import extra
 from fewtries.core.goals import Range
+from fewtries.core.margins import Margins
 from fewtries.core.memory import Memory
 from fewtries.core.problem import Problem, Start
 from fewtries.core.shot import Event, Shot
@@ -16,6 +17,7 @@ __all__ = [
     "Encoder",
     "Event",
     "InputError",
+    "Margins",
     "Memory",
     "Problem",
     "Range",

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewtries.core.checks import InputError, count, number
 from fewtries.core.goals import Range, checked_goal, draw_goals
+from fewtries.core.margins import Margins
 from fewtries.core.shot import Event, Shot
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial
@@ -49,7 +50,8 @@ class Problem:
     `goals` maps entries of the state that only say what is wanted to a `Range`, or to a moving
     reference. `delay` is how many steps an action takes to arrive, and `positions` names the states
     whose speed no sensor gives: both are found from the data, unless they are given.
-    `disturbances` names the states that are measured, and that no action affects.
+    `disturbances` names the states that are measured, and that no action affects. `margins` say
+    what the policy must withstand beyond what trials show.
 
     With a `shot`, a trial has one action, and its cost is that of the state at the shot's event.
     """
@@ -65,6 +67,7 @@ class Problem:
     positions: Sequence[str] | None = None
     shot: Shot | None = None
     disturbances: Sequence[str] = ()
+    margins: Margins = field(default_factory=Margins)
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, Space) and isinstance(self.action, Space)):
@@ -90,6 +93,9 @@ class Problem:
         elif not callable(self.cost):
             raise InputError("cost must come from fewtries.costs, or be a function(state, action).")
         self._check_roles()
+        if not isinstance(self.margins, Margins):
+            raise InputError("margins must be Margins, as in Margins(delay=0.02).")
+        self.margins.check(self.moved, self.duration)
         if self.shot is not None:
             self._check_shot(self.shot)
         if self.start is not None:

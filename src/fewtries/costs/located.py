@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fewtries.core import Array, Problem, Trial
+from fewtries.core import Array, Problem, Trial, namespace
 from fewtries.core.problem import NamedCost
 from fewtries.trees import check_traceable, in_chunks, static, tree
 
@@ -97,7 +97,22 @@ def locate(problem: Problem) -> Located:
 
 def step_costs(cost: Located, trial: Trial) -> np.ndarray:
     """The cost of each action with the state that it led to. NaN where a reading is missing."""
-    return evaluate(cost, trial.states[1:].T, trial.actions.T)
+    changes = change_costs(cost, trial.actions[..., None])[:, 0]
+    return evaluate(cost, trial.states[1:].T, trial.actions.T) + np.nan_to_num(changes)
+
+
+def change_weights(cost: Located) -> Array:
+    """On the square of each action's change in a step. Without such a cost it is a plain 0."""
+    if not isinstance(cost, Mixture):
+        return 0.0
+    pairs = enumerate(cost.terms)
+    return sum((cost.weights[i] * t.on_changes for i, t in pairs if hasattr(t, "on_changes")), 0.0)  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def change_costs(cost: Located, actions: Array) -> Array:
+    """(steps, actions, particles) to (steps, particles)."""
+    squares = namespace(actions).diff(actions, axis=0, prepend=actions[:1]).mT ** 2
+    return (squares * change_weights(cost)).sum(axis=-1)
 
 
 def evaluate(cost: Located, states: np.ndarray, actions: np.ndarray) -> np.ndarray:

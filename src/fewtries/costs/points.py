@@ -28,7 +28,8 @@ class Point:
     angles: tuple[bool, ...] = static()
 
     @classmethod
-    def of(cls, values: Values, names: Space) -> Self:
+    def of(cls, values: Values, state: Space, action: Space) -> Self:
+        names = Space([*state.names, *action.names], angles=state.angles)
         entries = list(values.values())
         return cls(
             np.array([0.0 if isinstance(entry, str) else entry for entry in entries]),

@@ -41,8 +41,8 @@ class Box(Term):
                 )
         vars(self).update(low=low, high={name: high[name] for name in low})
 
-    def located(self, names: Space) -> "Cuboid":
-        return Cuboid(Point.of(self.low, names), Point.of(self.high, names))
+    def located(self, state: Space, action: Space) -> "Cuboid":
+        return Cuboid(Point.of(self.low, state, action), Point.of(self.high, state, action))
 
     def extent(self) -> dict[str, tuple[float, float]]:
         return extent_of(self.low, self.high, dict.fromkeys(self.low, 0))
@@ -63,8 +63,8 @@ class Sphere(Term):
         centre = checked_values(self.centre, "centre")
         vars(self).update(centre=centre, radius=number(self.radius, "radius", above=0))
 
-    def located(self, names: Space) -> "Ball":
-        return Ball(Point.of(self.centre, names), np.array(self.radius))
+    def located(self, state: Space, action: Space) -> "Ball":
+        return Ball(Point.of(self.centre, state, action), np.array(self.radius))
 
     def extent(self) -> dict[str, tuple[float, float]]:
         return extent_of(self.centre, self.centre, dict.fromkeys(self.centre, self.radius))

@@ -40,8 +40,9 @@ class Cost:
     __radd__, __rmul__ = __add__, __mul__
 
     def locate(self, state: Space, action: Space) -> Mixture:
-        names = Space([*state.names, *action.names], angles=state.angles)
-        terms = [t.located(names) if isinstance(t, Term) else Function(t) for _, t in self.terms]
+        terms = [
+            t.located(state, action) if isinstance(t, Term) else Function(t) for _, t in self.terms
+        ]
         return Mixture(np.array([weight for weight, _ in self.terms]), tuple(terms))
 
     @property
@@ -72,8 +73,7 @@ class Term(Cost):
     def terms(self) -> Terms:
         return ((1.0, self),)
 
-    def located(self, names: Space) -> Located:
-        """`names` are those of the state and the action, stacked."""
+    def located(self, state: Space, action: Space) -> Located:
         raise NotImplementedError
 
     def extent(self) -> dict[str, tuple[float, float]]:

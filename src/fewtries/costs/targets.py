@@ -33,8 +33,10 @@ class Target(Term):
         width = {name: number(width[name], f"The width of {name!r}", above=0) for name in target}
         vars(self).update(target=target, width=width)
 
-    def located(self, names: Space) -> Well:
-        return Well(Point.of(self.target, names), np.array(list(self.width.values())), self.shape)
+    def located(self, state: Space, action: Space) -> Well:
+        return Well(
+            Point.of(self.target, state, action), np.array(list(self.width.values())), self.shape
+        )
 
 
 class Saturating(Target):

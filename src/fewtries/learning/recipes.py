@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from fewtries import planning
 from fewtries.core import InputError, Problem, Range, Trial, check_names, count, lookup
-from fewtries.costs import Box, Sphere, has_function, terms_of
+from fewtries.costs import Box, Change, Sphere, has_function, terms_of
 from fewtries.dynamics import GAINS, KERNELS, Physics
 from fewtries.gp.custom import as_kernel
 from fewtries.identification import Knowledge
@@ -130,6 +130,7 @@ class Recipe:
                 {
                     **{f"{part} of your own": used for part, used in own.items()},
                     "measured disturbances": problem.disturbances,
+                    "margins": problem.margins,
                 },
             )
         if self.search == "moments":
@@ -142,6 +143,7 @@ class Recipe:
                     "basis functions": self.basis,
                     "a nominal model": self.nominal,
                     "a cost function": has_function(problem.cost),
+                    "a Change": Change in map(type, terms_of(problem.cost)),
                     "a Box": Box in map(type, terms_of(problem.cost)),
                     "a Sphere": Sphere in map(type, terms_of(problem.cost)),
                     "bounds on the state": problem.state.bounded,

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from fewtries.core import InputError, Problem, Range, Space, Start, Trial
+from fewtries.core import InputError, Margins, Problem, Range, Space, Start, Trial
 from fewtries.core.problem import NamedCost
 from fewtries.costs import COSTS, Cost
 from fewtries.policies import NETWORKS, Exploration, Law, Policy, Tracker
@@ -20,6 +20,9 @@ from fewtries.search import Forecast
 
 Arrays = Mapping[str, np.ndarray]
 ENDLESS = {"low": -inf, "high": inf, "max_rate": inf}
+OPTIONAL = ("disturbances", "margins")
+"""The keys that a manifest has only if the problem uses them."""
+
 KINDS = {
     **NETWORKS,
     **{"path": Path, "custom": Custom, "network": Policy},
@@ -36,9 +39,10 @@ def describe(problem: Problem) -> dict[str, Any]:
         if not any(space["max_rate"]):
             del space["max_rate"]
     return {
-        **{key: value for key, value in vars(problem).items() if value or key != "disturbances"},
+        **{key: value for key, value in vars(problem).items() if value or key not in OPTIONAL},
         **spaces,
         "cost": problem.cost.describe() if isinstance(problem.cost, NamedCost) else "function",
+        **({"margins": asdict(problem.margins)} if problem.margins else {}),
         "start": problem.start and asdict(problem.start),
         "goals": {n: asdict(g) if isinstance(g, Range) else g for n, g in problem.goals.items()},
         "shot": problem.shot and {**vars(problem.shot), "launch": "function"},
@@ -97,6 +101,7 @@ def problem_of(manifest: Mapping[str, Any]) -> Problem:
         manifest["delay"],
         manifest["positions"],
         disturbances=manifest.get("disturbances", ()),
+        margins=Margins(**manifest.get("margins", {})),
     )
 
 

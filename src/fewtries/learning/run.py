@@ -16,7 +16,7 @@ from fewtries.learning.entries import REVISION, Entry, Solution, tests_arrays, t
 from fewtries.learning.folder import Folder
 from fewtries.learning.manifest import VERSION, in_format_1, read_manifest, require_manifest
 from fewtries.learning.origins import Origin, settings_digest
-from fewtries.learning.records import as_stored, policy_digest, storable
+from fewtries.learning.records import OPTIONAL, as_stored, policy_digest, storable
 from fewtries.policies import Law
 from fewtries.search import Forecast
 
@@ -235,7 +235,7 @@ class Run:
         self.manifest = stored or {**given, "dropped": []}
         if folder and not stored:
             folder.save_manifest(self.manifest)
-        given |= {"disturbances": given.get("disturbances")} if "state" in given else {}
+        given |= {key: given.get(key) for key in OPTIONAL} if "state" in given else {}
         for key, value in given.items():
             stored = self.manifest.get(key)
             if key == "recipe" and stored == in_format_1(value):

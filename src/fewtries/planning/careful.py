@@ -8,7 +8,7 @@ from fewtries.core import wrap
 from fewtries.planning import library
 from fewtries.planning import paths as planner
 from fewtries.planning.collocation import Collocation
-from fewtries.planning.evaluator import Starts, judged
+from fewtries.planning.evaluator import Starts, judged, repeated
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law
 from fewtries.policies.explorer import Exploration, doublets
@@ -35,8 +35,7 @@ def careful(
     way = nearer.points[:p] - start[0][:p, :, None]
     way[setting.angles] = wrap(way[setting.angles])
     nearer.points[:p] -= (1 - SHARES[:, None]) * way
-    same = np.zeros(len(SHARES), int)
-    paths = planner.reaching(solver, (start[0][:, same], start[1][..., same]), nearer, margin=0.4)
+    paths = planner.reaching(solver, repeated(start, len(SHARES)), nearer, margin=0.4)
     trackers = [
         library.policy_of(solver, paths[np.array([k])], library.TUNINGS[3])
         for k in range(len(SHARES))
@@ -65,9 +64,8 @@ def careful(
 def run_up(solver: Collocation, start: Starts, targets: Targets) -> tuple[Law, Forecast] | None:
     """A path that ends as near to the target as it can, at any speed. It is worth a trial if it is
     safe, and gets much nearer than all trials so far: the model may be wrong out there."""
-    setting, same, p = solver.setting, np.zeros(6, int), solver.setting.readings
-    solver, starts = replace(solver, rests=False), (start[0][:, same], start[1][..., same])
-    paths = planner.reaching(solver, starts, targets.of_paths(same), shares=np.full(6, 0.97))
+    setting, solver, p = solver.setting, replace(solver, rests=False), solver.setting.readings
+    paths = planner.several(solver, start, targets, 6, shares=np.full(6, 0.97))
     ends = np.where(
         paths.broken < planner.FEASIBLE, planner.distances(solver, paths)[:, -1], np.inf
     )

@@ -76,6 +76,7 @@ class Collocation:
     near: np.ndarray  # (2, readings): which limits a path may come near
     stopped: bool = True  # whether the model keeps its stops
     rests: bool = True  # whether a path to a steady target must end at rest
+    exact: bool = False  # whether the true cost alone shapes a path before its arrival
 
     @cached_property
     def model(self) -> StateSpace:

@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from fewtries.core import Array, namespace
+from fewtries.costs import change_costs
 from fewtries.planning.setting import Setting
+from fewtries.planning.stress import Stress
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, rate_limited
 from fewtries.search.objective import Forecast
@@ -17,7 +19,8 @@ INFLATION = 1.5
 """Of the posterior's sds. Laplace's approximation is too sure of a model that is a little wrong."""
 
 LOAD = 0.01
-"""The sd of a trial's steady loads, as a share of each state's usual change."""
+"""The sd of a trial's steady loads, as a share of each state's usual change. It is less where the
+model's errors show that there are none."""
 
 ARRIVED = 0.1
 """A trial has arrived if it ends at under this share of a start's cost."""
@@ -29,6 +32,10 @@ Starts = tuple[np.ndarray, np.ndarray]
 """States (states, n), and the context at each step (steps + 1, rows, n)."""
 
 
+def repeated(start: Starts, n: int) -> Starts:
+    return start[0].repeat(n, axis=-1), start[1].repeat(n, axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Particles:
     """All that is random in a batch of trials, which are the last axis."""
@@ -38,10 +45,19 @@ class Particles:
     context: np.ndarray  # (steps + 1, rows, n)
     process: np.ndarray  # (steps, states, n)
     sensor: np.ndarray  # (steps, readings, n)
+    stress: Stress | None = None
 
     @classmethod
-    def draw(cls, setting: Setting, starts: Starts, copies: int = 1) -> Self:
-        """The same trials `copies` times, so that policies are compared on equal terms."""
+    def draw(
+        cls,
+        setting: Setting,
+        starts: Starts,
+        copies: int = 1,
+        stressed: bool = False,
+        loaded: Any = False,
+    ) -> Self:
+        """The same trials `copies` times, so that policies are compared on equal terms. `stressed`
+        ones meet the problem's margins. The `loaded` ones bear loads, whatever the data show."""
         model, steps, n = setting.model, setting.problem.steps, starts[0].shape[1]
 
         def normal(*shape: int) -> np.ndarray:
@@ -49,10 +65,17 @@ class Particles:
             return np.tile(np.concatenate([half, -half], axis=-1)[..., :n], copies)
 
         process = model.process_sd * normal(steps, model.size, n)
-        process += LOAD * model.loads @ normal(setting.readings, n)
-        sensor = model.sensor_sd * normal(steps, setting.readings, n)
+        shown = 3 * model.process_sd[model.loaded] / model.changes[model.loaded, None]
+        loads = (
+            np.where(np.resize(loaded, n), LOAD, np.minimum(shown, LOAD)) * setting.pushed[:, None]
+        )
+        process += model.loads @ (np.tile(loads, copies) * normal(setting.readings, n))
+        stress = Stress.draw(setting, n, copies) if stressed else None
+        noise = np.hypot(model.sensor_sd, stress.noise) if stress else model.sensor_sd
+        sensor = noise * normal(steps, setting.readings, n)
         drawn = model.sample(lambda rows, _: INFLATION * normal(rows, n), n * copies)
-        return cls(drawn, np.tile(starts[0], copies), np.tile(starts[1], copies), process, sensor)
+        states, context = (np.tile(table, copies) for table in starts)
+        return cls(drawn, states, context, process, sensor, stress)
 
 
 def closed_loop(
@@ -83,16 +106,20 @@ def rollouts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The state after each step, and the action in it, as (steps, rows, n)."""
     policies = [rate_limited(setting.problem, p) for p in policies] if memory is None else policies
-    share, states, actions = particles.states.shape[1] // len(policies), [], []
+    share, stress, actions = particles.states.shape[1] // len(policies), particles.stress, []
+    states = np.tile(particles.states, (len(particles.process) + 1, 1, 1))
     carry = (
         particles.states,
         [np.zeros((share, p.size)) if memory is None else memory for p in policies],
     )
-    for now in zip(particles.context, particles.process, particles.sensor, strict=False):
-        carry, action = closed_loop(setting, particles.model, policies, carry, now)
-        states.append(carry[0])
+    for k, sensor in enumerate(particles.sensor):
+        late = stress.lateness(states[: k + 1, : len(sensor)]) if stress else 0
+        now = particles.context[k], particles.process[k], sensor + late
+        (state, memories), action = closed_loop(setting, particles.model, policies, carry, now)
+        states[k + 1] = state + stress.errors * (state - states[k]) if stress else state
+        carry = states[k + 1], memories
         actions.append(action)
-    return np.nan_to_num(states, nan=1e4), np.nan_to_num(actions)
+    return np.nan_to_num(states[1:], nan=1e4), np.nan_to_num(actions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,13 +143,25 @@ class Outcome:
         particles: Particles,
         memory: np.ndarray | None = None,
     ) -> Self:
-        (states, actions), p = rollouts(setting, policies, particles, memory), setting.readings
+        trials = rollouts(setting, policies, particles, memory)
+        return cls.of_trials(setting, targets, particles, *trials)
+
+    @classmethod
+    def of_trials(
+        cls,
+        setting: Setting,
+        targets: Targets,
+        particles: Particles,
+        states: np.ndarray,
+        actions: np.ndarray,
+    ) -> Self:
+        p = setting.readings
         points = np.concatenate([states[:, :p], particles.context[1:], actions], axis=1).swapaxes(
             0, 1
         )
         low, high = setting.limits[..., None]
         failed = np.maximum.accumulate(((states[:, :p] < low) | (states[:, :p] > high)).any(axis=1))
-        costs = setting.values(points)
+        costs = setting.values(points) + change_costs(setting.cost, setting.actions(actions))
         costs = np.where(
             failed, max(setting.worst, np.max(costs, where=~failed, initial=-np.inf)), costs
         )
@@ -164,14 +203,21 @@ class Outcome:
     def arrived(self) -> np.ndarray:
         return (self.ending < ARRIVED) & ~self.violated
 
-    @cached_property
+    @property
     def loss(self) -> float:
-        """What policies are ranked by. The ending counts as if it lasted, and by its distance from
-        the target, which a cost's flat bottom would hide."""
+        """What policies are ranked by."""
+        return float(self.losses.mean())
+
+    @cached_property
+    def losses(self) -> np.ndarray:
+        """The ending counts as if it lasted, and by its distance from the target, which a cost's
+        flat bottom would hide."""
         chatter = 0.12 * np.log(np.maximum(self.chatter / QUIET, 1))
-        middle, ending = np.sqrt(np.maximum([self.middle, self.ending], 0) + 1e-5)
+        middle, ending = np.sqrt(np.clip([self.middle, self.ending], 0, 4) + 1e-5)
+        # Without a ceiling, one trial that runs away would outweigh all others.
+        excess = np.minimum(self.excess, 2 + np.log(np.maximum(self.excess - 1, 1)))
         distance = 0.3 * middle + ending + 0.5 * self.remaining
-        return float(np.mean(self.excess + distance + 2 * self.violated + chatter))
+        return excess + distance + 2 * self.violated + chatter
 
 
 def judged(
@@ -179,6 +225,27 @@ def judged(
 ) -> list[Outcome]:
     """How each policy does in the same trials, from the usual starts."""
     particles = Particles.draw(setting, setting.starts(trials), len(policies))
+    return Outcome.of(setting, targets, policies, particles).split(len(policies))
+
+
+def anywhere(setting: Setting, targets: Targets, n: int) -> Starts:
+    """The usual starts, of which three in four give way to the target after one of the margins'
+    knocks."""
+    states, context = setting.starts(n)
+    if knocks := setting.problem.margins.knocks:
+        p, (low, high) = setting.readings, setting.limits[..., None]
+        knocked = targets.points[:p, :1, -1] + setting.in_readings(
+            knocks
+        ) * setting.rng.standard_normal((p, n))
+        chosen = ((low < knocked) & (knocked < high)).all(axis=0) & (np.arange(n) % 4 > 0)
+        knocked = setting.model.start(knocked, context[0, : len(setting.model.given.scale)])
+        states = np.where(chosen, knocked, states)
+    return states, context
+
+
+def at_margins(setting: Setting, targets: Targets, policies: Sequence[Law]) -> list[Outcome]:
+    """How each policy does in the same trials, which meet the problem's margins."""
+    particles = Particles.draw(setting, anywhere(setting, targets, 80), len(policies), True)
     return Outcome.of(setting, targets, policies, particles).split(len(policies))
 
 

@@ -43,10 +43,10 @@ def kalman(along: Linearisation, factors: np.ndarray, load_rates: np.ndarray) ->
     """The observer's gains, for each factor on the process noise and rate for the loads."""
     solver, model = along.solver, along.solver.setting.model
     size, p, steps = sum(model.loads.shape), solver.setting.readings, solver.setting.problem.steps
-    least = 0.02 * model.changes * np.isin(range(model.size), model.loaded)
+    least = 0.02 * model.changes * np.isin(range(model.size), model.loaded[solver.setting.pushed])
     process = np.maximum(model.process_sd[:, 0], least) ** 2
     drift = process[model.loaded] / (steps * model.changes[model.loaded]) ** 2
-    loads = _directions(along) * np.maximum(drift, 0.01**2 / steps) ** 0.5
+    loads = _directions(along) * np.maximum(drift, solver.setting.pushed * 0.01**2 / steps) ** 0.5
     q = np.tile(diagonal(process, size), (len(factors), 1, 1))
     q[:, -p:, -p:] = load_rates[:, None, None] ** 2 * (loads @ loads.T)
     q = (factors[:, None, None] * q + 1e-18 * np.eye(size))[:, None]
@@ -54,7 +54,8 @@ def kalman(along: Linearisation, factors: np.ndarray, load_rates: np.ndarray) ->
     a, stride = np.moveaxis(along.system[0][..., :size, :size].mT, 1, 0), solver.stride
     first, last = min(steps, 5 * stride + 30), min(2 * steps, 20 * stride + 100)
     repeats = [first, *[stride] * (len(a) - 2), last]
-    sensor = np.diag(model.sensor_sd[:, 0] ** 2)
+    noise = solver.setting.in_readings(solver.setting.problem.margins.noise) / 2
+    sensor = np.diag(np.hypot(model.sensor_sd, noise)[:, 0] ** 2)
     gains = riccati(a, [np.eye(size, p)] * len(a), [q] * len(a), sensor, repeats)[0]
     return np.moveaxis(gains, 0, 2).mT
 

@@ -4,12 +4,14 @@ This is the idea of LQR-trees (Tedrake and others, 2010).
 """
 
 import logging
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from fewtries.planning import paths as planner
 from fewtries.planning.collocation import Collocation, Paths, at_knots
-from fewtries.planning.evaluator import Outcome, Particles, Starts
+from fewtries.planning.evaluator import Outcome, Particles, Starts, judged, repeated
 from fewtries.planning.feedback import Tuning, tracker
 from fewtries.planning.targets import Targets
 from fewtries.policies.tracker import Tracker
@@ -32,18 +34,20 @@ TUNINGS = [
 ]
 """From firm to soft, each with a quick observer and a calm one."""
 
+TOUGH = [Tuning(*row) for row in product((0.3, 30), (3, 0.1, 0.003), (0, 4))]
+"""The choice under margins. An estimate of the loads costs some of the tolerance to a delay."""
+
+ROAMING = [Tuning(weight, 3, 0) for weight in (0.3, 1, 4)]
+"""Far from its paths, an observer's predictions are poor, and it would take the errors for loads."""
+
 PARTICLES, MOST_PATHS = 6, 48
 
 
 def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths, Tuning, Outcome]:
-    """The path and the tuning that do best together, from the one `start` of all these paths."""
-    setting, copies, same = solver.setting, len(TUNINGS) * len(paths), np.zeros(PARTICLES, int)
-    policy = tracker(solver, paths, TUNINGS)
-    particles = Particles.draw(setting, (start[0][:, same], start[1][..., same]), copies)
-    memory = policy.placed(
-        np.arange(copies).repeat(PARTICLES) * paths.context.shape[2], start[0][:, 0]
-    )
-    outcomes = Outcome.of(setting, paths.targets, [policy], particles, memory).split(copies)
+    """The path and the tuning that do best together, from the one `start` of all these paths. The
+    outcome is that of the trials without added loads."""
+    loaded = np.arange(PARTICLES) % 3 > 0
+    outcomes = _tried(solver, paths, TUNINGS, repeated(start, PARTICLES), loaded=loaded)
     # Gains that are a little firmer than the best on the model may be unstable on the system.
     losses = np.reshape([outcome.loss for outcome in outcomes], (len(TUNINGS), -1))
     firmer = np.minimum(losses[np.maximum(np.arange(len(TUNINGS)) - 2, 0)] - losses, 1).clip(0)
@@ -52,20 +56,51 @@ def best_design(solver: Collocation, paths: Paths, start: Starts) -> tuple[Paths
         losses.shape,
     )
     logger.debug("Path %d and tuning %d, of the losses\n%s", path, tuning, losses.round(2))
-    return paths[np.array([path])], TUNINGS[tuning], outcomes[tuning * len(paths) + path]
+    return paths[np.array([path])], TUNINGS[tuning], outcomes[tuning * len(paths) + path][~loaded]
+
+
+def toughest(solver: Collocation, path: Paths, start: Starts) -> Tuning:
+    """The tuning that best withstands the problem's margins, along a path."""
+    outcomes = _tried(solver, path, TOUGH, repeated(start, 60), stressed=True)
+    losses = [outcome.loss for outcome in outcomes]
+    logger.debug("At the margins, the tunings' losses are %s", np.round(losses, 2))
+    return TOUGH[int(np.argmin(losses))]
+
+
+def _tried(
+    solver: Collocation, paths: Paths, tunings: list[Tuning], starts: Starts, **options: Any
+) -> list[Outcome]:
+    """For each tuning and path, the same trials, which never leave that path."""
+    setting, copies = solver.setting, len(tunings) * len(paths)
+    policy, particles = (
+        tracker(solver, paths, tunings),
+        Particles.draw(setting, starts, copies, **options),
+    )
+    knots = np.arange(copies).repeat(starts[0].shape[1]) * paths.context.shape[2]
+    memory = policy.placed(knots, starts[0][:, 0])
+    return Outcome.of(setting, paths.targets, [policy], particles, memory).split(copies)
 
 
 def policy_of(solver: Collocation, paths: Paths, tuning: Tuning) -> Tracker:
     """Among knots that are equally near, it joins the one with the least cost to go."""
     costs = planner.excess(solver, paths)
     to_go = np.cumsum(costs[:, ::-1], axis=1)[:, ::-1]
-    return tracker(solver, paths, [tuning], 3 * to_go / costs.shape[1])
+    prices = 3 * to_go * solver.stride / (solver.setting.problem.steps + solver.stride)
+    states = paths.unknowns[: len(solver.scale)] / solver.scale[:, None, None]
+    # A path that has come to rest goes straight on to its last knot.
+    moving = np.abs(states - states[..., -1:]).max(axis=0) > 0.01
+    kept = np.maximum.accumulate(moving[:, ::-1], axis=1)[:, ::-1] | (
+        not solver.setting.problem.steady
+    )
+    kept[:, -1] = True
+    return tracker(solver, paths, [tuning], prices).only(kept.ravel())
 
 
-def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tracker:
+def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> tuple[Tracker, Tuning]:
     """With paths for the starts and the goals that the first does not serve, and if `pushed`, for
-    the pushes that it does not recover from."""
+    the pushes that it does not recover from. If many are still lost, the tuning is chosen anew."""
     setting, main, policy = solver.setting, paths, policy_of(solver, paths, tuning)
+    lost = np.zeros(64, bool)
     for turn in range(3):
         usual = setting.starts(64)
         far = policy.remoteness(usual[0].T, usual[1][0].T) > (0.1 if turn else 0.5)
@@ -113,7 +148,13 @@ def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> Tr
         )
         paths = Paths.joined([paths, more[np.flatnonzero(good)]])
         policy = policy_of(solver, paths, tuning)
-    return policy
+    if lost[:64].mean() < 0.25 or len(paths) == 1:
+        return policy, tuning
+    policies = [policy, *[policy_of(solver, paths, other) for other in ROAMING]]
+    losses = [outcome.loss for outcome in judged(setting, main.targets, policies, 64)]
+    logger.debug("Among many paths, the tunings' losses are %s", np.round(losses, 2))
+    best = int(np.argmin(losses - 0.1 * np.eye(len(losses))[0]))
+    return policies[best], [tuning, *ROAMING][best]
 
 
 def _spread(

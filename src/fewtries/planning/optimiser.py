@@ -13,6 +13,7 @@ import numpy as np
 from fewtries import banded
 from fewtries.models.plant import jacobian
 from fewtries.planning.collocation import Collocation, Paths
+from fewtries.planning.targets import curvatures
 
 
 class Merit(NamedTuple):
@@ -64,7 +65,7 @@ def improve(solver: Collocation, paths: Paths, iterations: int, penalty: float) 
         growth = np.where(worst < 0.002, 1, np.where(settled, 3, 1.1))
         penalties[busy] = np.minimum(penalties[busy] * growth, 1e5)
         hopeless = (worst > 0.1) & (penalties[busy] == 1e5)
-        converged = (gains < 0.004) & (worst < 0.002)
+        converged = (gains < (0.0003 if solver.exact else 0.004)) & (worst < 0.002)
         if not len(busy := busy[~(hopeless | converged)]):
             break
     return replace(paths, unknowns=unknowns, broken=broken)
@@ -98,14 +99,17 @@ def _cost(solver: Collocation, paths: Paths, arrived: np.ndarray) -> tuple[np.nd
     offsets = targets.offsets(points, setting.angles)
     pulls = np.einsum("ijlk,jlk->ilk", targets.hessians, offsets)
     distance = np.sum(pulls * offsets, axis=0)
-    root, weight = np.sqrt(1 + distance), np.where(arrived, 6, 0.3 * haste + 0.01)
+    root, weight = (
+        np.sqrt(1 + distance),
+        np.where(arrived, 6, (0.3 * haste + 0.01) * (not solver.exact)),
+    )
     costs, curvature = weight * (root - 1), weight / root
     slopes = curvature * pulls
     if haste.any():
         true, true_slopes = (haste * table / targets.unit for table in setting.costs(points))
         costs, slopes = costs + (true - haste * targets.least / targets.unit), slopes + true_slopes
         rise = np.sum(true_slopes * offsets, axis=0) + haste * 1e-9
-        curvature += np.maximum(rise, 0) / (distance + 1e-9)
+        curvature += np.maximum(rise, 0) / (distance + 1e-9) * (not solver.exact)
     moved, shape = _moved(solver), paths.unknowns.shape
     gradient, hessian = np.zeros(shape), np.zeros((shape[0], *shape))
     gradient[solver.costed] = slopes[moved]
@@ -125,6 +129,8 @@ def _smoothing(solver: Collocation, paths: Paths, arrived: np.ndarray) -> np.nda
     """Weights on the unknowns, for smooth actions, and for speeds that die out on arrival."""
     setting, weights = solver.setting, np.zeros(paths.unknowns.shape)
     weights[len(solver.scale) :] = paths.smoothness[:, None] * (1 + 3 * arrived)
+    changes = 2 * setting.change_weights / solver.stride**2 / paths.targets.unit
+    weights[len(solver.scale) :] += changes[:, None, None] * paths.haste[:, None]
     weights[solver.model.last_action] = (1 - paths.haste[:, None]) * ~arrived
     if mechanics := solver.model.parts.plant.mechanics:
         free = ~paths.targets.costed
@@ -146,6 +152,9 @@ def _newton(
     """The step, and its correction of the second order."""
     _, residuals, gradient, hessian = merit
     (size, count, knots), n = gradient.shape, len(solver.scale)
+    if solver.exact:
+        true = curvatures(solver.setting, solver.points(paths, paths.unknowns)) / paths.targets.unit
+        hessian[np.ix_(solver.costed, solver.costed)] += true[np.ix_(*[_moved(solver)] * 2)]
     weights, diagonal = solver.defect_weights(knots), np.zeros(gradient.shape)
     jacobians = solver.jacobians(paths, middle).reshape(count, knots, n, size)
     jacobians[:, -1] -= np.eye(n, size)

@@ -1,12 +1,13 @@
 """The first stage of the search: paths to the target."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fewtries.planning import guesses
 from fewtries.planning.collocation import Collocation, Paths, at_knots
-from fewtries.planning.evaluator import Starts
+from fewtries.planning.evaluator import Starts, repeated
 from fewtries.planning.optimiser import improve
 from fewtries.planning.targets import Targets
 
@@ -36,14 +37,21 @@ def reaching(
     shares = rng.permutation(np.linspace(*ARRIVALS, count)) if shares is None else shares
     shares = shares if solver.setting.problem.steady else np.full(count, 0.15)
     arrivals = (context.shape[2] * shares).astype(int) + 1
-    paths = guesses.first(solver, states, context, targets, arrivals, coasting)
+    paths = guesses.first(
+        solver, states, context[..., : targets.least.shape[1]], targets, arrivals, coasting
+    )
     paths = replace(paths, reach=rng.choice([0.75, 0.9], count), margin=np.full(count, margin))
     if np.isfinite(solver.model.stops).any():  # At a stop, no slope tells how to get off it.
         return improve(solver, improve(replace(solver, stopped=False), paths, 12, 300), 10, 1000)
     return improve(solver, paths, 20, 300)
 
 
-def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:
+def several(solver: Collocation, start: Starts, targets: Targets, n: int, **options: Any) -> Paths:
+    """`n` paths from one start."""
+    return reaching(solver, repeated(start, n), targets.of_paths(np.zeros(n, int)), **options)
+
+
+def hastened(solver: Collocation, paths: Paths, styles: np.ndarray, iterations: int = 16) -> Paths:
     """The same ways, as the true cost would have them. A hasty one may arrive later, which
     lets it overshoot."""
     (reach, margin, smoothness), latest = styles.T, int(ARRIVALS[1] * paths.context.shape[2])
@@ -57,17 +65,14 @@ def hastened(solver: Collocation, paths: Paths, styles: np.ndarray) -> Paths:
         arrival=arrival,
         haste=np.ones(len(paths)),
     )
-    return improve(solver, paths, 16, 500)
+    return improve(solver, paths, iterations, 500)
 
 
 def variety(solver: Collocation, start: Starts, targets: Targets) -> Paths:
     """Unlike paths from one start. It tries more of them until some arrive."""
     found = []
     for wanted, count in ((2, 4), (2, 8), (1, 14), (1, 20)):
-        same = np.zeros(count, int)
-        found.append(
-            reaching(solver, (start[0][:, same], start[1][..., same]), targets.of_paths(same))
-        )
+        found.append(several(solver, start, targets, count))
         paths = Paths.joined(found)
         scores, good = _scores(solver, paths), arrived(solver, paths)
         solver.setting.note(
@@ -90,11 +95,23 @@ def variety(solver: Collocation, start: Starts, targets: Targets) -> Paths:
     )
 
 
+def polished(solver: Collocation, start: Starts, targets: Targets, known: Paths) -> Paths:
+    """The cheapest of many more ways and the `known` ones, at the true cost's own minimum."""
+    paths = several(solver, start, targets, 20, shares=np.linspace(0.25, 0.6, 20))
+    paths = Paths.joined([known, paths])
+    for most, iterations in ((12, 10), (4, 40)):
+        paths = paths[np.argsort(_scores(solver, paths))[:most]]
+        styles = np.tile([STYLES[1, 0], STYLES[1, 1], 0.003], (len(paths), 1))
+        paths = hastened(replace(solver, exact=True), paths, styles, iterations)
+    return paths[np.flatnonzero(arrived(solver, paths))]
+
+
 def excess(solver: Collocation, paths: Paths) -> np.ndarray:
     """(paths, knots): the cost above the least, in the targets' unit."""
-    return (
-        solver.setting.values(solver.points(paths, paths.unknowns)) - paths.targets.least
-    ) / paths.targets.unit
+    changes = (paths.unknowns[len(solver.scale) :] / solver.stride) ** 2
+    costs = solver.setting.values(solver.points(paths, paths.unknowns))
+    costs += np.tensordot(solver.setting.change_weights, changes, 1)
+    return (costs - paths.targets.least) / paths.targets.unit
 
 
 def arrived(solver: Collocation, paths: Paths) -> np.ndarray:

@@ -12,7 +12,8 @@ from fewtries.planning import failures, guesses, library
 from fewtries.planning import paths as planner
 from fewtries.planning.careful import careful, run_up
 from fewtries.planning.collocation import Collocation, at_knots
-from fewtries.planning.evaluator import ARRIVED, Outcome, Starts, judged
+from fewtries.planning.coverage import covering
+from fewtries.planning.evaluator import ARRIVED, Outcome, Starts, at_margins, judged
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Tracker
@@ -65,7 +66,9 @@ def search(
 
     def keeping(limits: list[failures.Limit]) -> Found:
         problem = failures.within(setting.problem, limits)
-        found = _best(replace(setting, problem=problem), tried, last, make)
+        found = _best(
+            replace(setting, problem=problem, thorough=len(trials) > 1), tried, last, make
+        )
         return replace(found, words=" ".join([*map(str, limits), found.words]))
 
     found = keeping(shown := failures.limits_shown(setting, trials))
@@ -87,23 +90,29 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     old = proven.policy if proven else last if hasattr(last, "act") and not failed else None
     trials = 128 if setting.limited else 48
 
-    # One that has come through two searches, and that the model still trusts, has no rival.
-    if proven and proven.policy is last and proven.trials % 4 > 1:
-        (outcome,) = judged(setting, targets, [last], trials)
-        if outcome.arrived.all() and outcome.excess.std() < UNEVEN:
-            setting.note(outcome.forecast.cost)
-            words = "The last policy stays: real trials have proven it."
-            return Found(last, outcome.forecast, words, trace=setting.trace, proven=True)
-
-    policy, words = make(setting, solver, start, targets)
-    outcome, *others = judged(setting, targets, [policy, old] if old else [policy], trials)
-    logger.debug("The new policy: %s. The old one: %s", outcome, *others or ["none"])
-    if proven and not _replaces(outcome, others[0], setting.max_risk):
-        policy, outcome = proven.policy, others[0]
-        words = "An earlier policy stays: real trials have proven it, and no new one is better."
-    elif old and not proven and others[0].loss < outcome.loss - 3 * GAIN:
-        policy, outcome = old, others[0]
-        words = "The last policy stays: on the model it is better than a new one."
+    if outcome := None if failed else _settled(setting, targets, tried, proven, last, trials):
+        policy, why = (
+            last,
+            "real trials have proven it"
+            if old is last and proven
+            else "it is as good as a new one",
+        )
+        words = f"The last policy stays: {why}."
+    else:
+        policy, words = make(setting, solver, start, targets)
+        rivals = [policy, old] if old else [policy]
+        outcome, *others = outcomes = judged(setting, targets, rivals, trials)
+        logger.debug("The new policy: %s. The old one: %s", outcome, *others or ["none"])
+        gains = outcomes[-1].losses - outcome.losses
+        if old and setting.problem.margins:
+            new, before = at_margins(setting, targets, rivals)
+            gains = np.append(gains, before.losses - new.losses)
+        if proven and not _replaces(outcome, others[0], gains, proven.trials):
+            policy, outcome = proven.policy, others[0]
+            words = "An earlier policy stays: real trials have proven it, and no new one is better."
+        elif old and not proven and gains.mean() < -3 * GAIN:
+            policy, outcome = old, others[0]
+            words = "The last policy stays: on the model it is better than a new one."
     setting.note(outcome.forecast.cost)
 
     instead = None
@@ -118,15 +127,43 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     return Found(policy, outcome.forecast, words, instead, setting.trace, arrives, stays)
 
 
+def _settled(
+    setting: Setting,
+    targets: Targets,
+    tried: Sequence[Tried],
+    proven: Tried | None,
+    last: Any,
+    trials: int,
+) -> Outcome | None:
+    """That of the `last` policy, if it needs no rival. It does if the model doubts it, and else now
+    and then: the more seldom, the longer its search took."""
+    count = next((t.trials for t in tried if t.policy is last), 0)
+    if isinstance(last, Tracker) and last.paths > library.MOST_PATHS:
+        if count % 16 == 15 or (count > 2 and not (proven and proven.policy is last)):
+            return None
+        (outcome,) = judged(setting, targets, [last], trials)
+        return outcome if outcome.arrived.mean() > 0.7 else None
+    if not (proven and proven.policy is last and count % 4 > 1):
+        return None
+    (outcome,) = judged(setting, targets, [last], trials)
+    return outcome if outcome.arrived.all() and outcome.excess.std() < UNEVEN else None
+
+
 def tracking(
     setting: Setting, solver: Collocation, start: Starts, targets: Targets, pushed: bool = True
 ) -> tuple[Tracker, str]:
-    paths = planner.variety(solver, start, targets)
+    """A model that is sure of one path has earned the time that more of them take."""
+    paths, margins = planner.variety(solver, start, targets), setting.problem.margins
     path, tuning, outcome = library.best_design(solver, paths, start)
-    pushed = pushed and setting.problem.steady and bool(outcome.arrived.all())
-    policy = library.grown(solver, path, tuning, pushed).rounded()
-    count = int(np.sum(policy.pace == 0))
-    along = f"{count} planned path{'s' * (count > 1)}"
+    sure = pushed and setting.problem.steady and bool(outcome.arrived.all())
+    thorough = sure and setting.thorough
+    if thorough and margins and len(paths := planner.polished(solver, start, targets, paths)):
+        path, tuning, _ = library.best_design(solver, paths, start)
+    if margins.stressing and outcome.arrived.all():
+        tuning = library.toughest(solver, path, start)
+    policy, tuning = library.grown(solver, path, tuning, sure and not margins.knocks)
+    policy = (covering(solver, policy, path, tuning) if thorough else policy).rounded()
+    along = f"{policy.paths} planned path{'s' * (policy.paths > 1)}"
     return policy, f"The policy is an observer and a regulator along {along}."
 
 
@@ -152,15 +189,16 @@ def searched(
     return policy, "The policy comes from a search of your own."
 
 
-def _replaces(new: Outcome, proven: Outcome, max_risk: float) -> bool:
-    """A model that cannot explain why the proven policy works has no say."""
-    safe = (
-        new.forecast.risk <= min(max_risk, proven.forecast.risk)
-        or new.forecast.risk < proven.forecast.risk / 2
-    )
+def _replaces(new: Outcome, proven: Outcome, gains: np.ndarray, trials: int) -> bool:
+    """`gains` are in the loss, trial by trial. A model has no say if it cannot explain why the
+    proven policy came through its `trials`. After one, that may have been luck."""
     misses, before = 1 - new.arrived.mean(), 1 - proven.arrived.mean()
-    reliable = misses <= max(min(before, 0.1), before / 2)
-    return bool(before < 0.7 and safe and reliable and new.loss < proven.loss - GAIN)
+    explained = (1 - before) ** min(max(trials, 1), 4) > 0.3
+    reliable = misses <= (before if trials < 2 else max(min(before, 0.1), before / 2))
+    better = gains.mean() > GAIN + gains.std() / len(gains) ** 0.5
+    return bool(
+        explained and reliable and better and new.forecast.risk <= proven.forecast.risk + 0.01
+    )
 
 
 def _typical(setting: Setting) -> Starts:

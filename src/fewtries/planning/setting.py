@@ -4,6 +4,7 @@ A column of `values` holds the readings that actions move, and then the context:
 disturbances and the goals.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from math import nan
@@ -13,7 +14,7 @@ import jax
 import numpy as np
 
 from fewtries.core import Array, Problem, wrap
-from fewtries.costs import Located, evaluate
+from fewtries.costs import Located, change_weights, evaluate
 from fewtries.identification.fit import Fit
 from fewtries.models.interface import Units
 from fewtries.models.state_space import StateSpace
@@ -29,6 +30,7 @@ class Setting:
     worst: float  # what a step costs once a trial has failed
     rng: np.random.Generator
     max_risk: float = 0.02
+    thorough: bool = False  # whether the model has earned a longer search
     trace: list[tuple[float, ...]] = field(default_factory=list)
 
     def note(self, cost: float) -> None:
@@ -65,6 +67,11 @@ class Setting:
         return np.isin(self.problem.moved, self.problem.state.angles)
 
     @cached_property
+    def pushed(self) -> np.ndarray:
+        """Which readings may bear a load. A position whose speed is read just follows that."""
+        return ~np.isin(self.model.loaded, self.model.parts.plant.joints)
+
+    @cached_property
     def limits(self) -> np.ndarray:
         """(2, readings): the least and the greatest that each may be."""
         space, rows = self.problem.state, self.order[: self.readings]
@@ -74,6 +81,15 @@ class Setting:
     def rate(self) -> np.ndarray:
         """(actions,): the greatest change in a step."""
         return greatest_change(self.problem)
+
+    @cached_property
+    def change_weights(self) -> np.ndarray:
+        """(actions,): the cost's, on the square of each one's change in a step."""
+        return change_weights(self.cost) * self.problem.action.box[1][:, 0] ** 2
+
+    def in_readings(self, sizes: Mapping[str, float]) -> np.ndarray:
+        """(readings, 1): sizes by name, and zero for the others."""
+        return np.c_[[sizes.get(name, 0) for name in self.problem.moved]] / self.model.units.scale
 
     @cached_property
     def limited(self) -> bool:

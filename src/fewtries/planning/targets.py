@@ -48,7 +48,7 @@ class Targets:
         ]
         points = np.take_along_axis(points, best, 3)[..., 0]
         least = np.take_along_axis(costs, best[0], 2)[..., 0]
-        hessians = _hessians(setting, points)
+        hessians = curvatures(setting, points)
         # A start may lie on its target. One sd of the data away from it does not.
         unit = unit or max(
             span,
@@ -111,7 +111,8 @@ def _descended(setting: Setting, points: np.ndarray, step: float, surrogate: boo
     return points.reshape(shape)
 
 
-def _hessians(setting: Setting, points: np.ndarray) -> np.ndarray:
+def curvatures(setting: Setting, points: np.ndarray) -> np.ndarray:
+    """The cost's Hessians, without their negative parts."""
     nudges = 1e-4 * np.eye(len(points))[..., None, None]
     gradients = setting.costs(
         np.stack([points[:, None] + nudges, points[:, None] - nudges], axis=1)

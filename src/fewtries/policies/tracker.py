@@ -4,9 +4,10 @@ It is all tables, so it needs neither the model nor its functions to run. Vector
 and may have leading axes, for a batch.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -108,6 +109,10 @@ class Tracker:
     def size(self) -> int:
         return 4 + self.observer.first.shape[1]
 
+    @property
+    def paths(self) -> int:
+        return int(np.sum(self.pace == 0))
+
     def act(self, memory: Array, state: Array) -> tuple[Array, Array]:
         clock, point = self.observe(memory, state)
         reference, offset = self.offsets(clock, point)
@@ -128,6 +133,25 @@ class Tracker:
         observer = replace(self.observer, gains=gains)
         return replace(
             self, observer=observer, references=references, feedback=feedback, outputs=outputs
+        )
+
+    def only(self, knots: np.ndarray) -> Self:
+        return self._with_knots(lambda ours, _: ours[knots], self)
+
+    def joined(self, other: Self) -> Self:
+        """With the paths of another that was made for the same model."""
+        return self._with_knots(lambda *tables: np.concatenate(tables), other)
+
+    def _with_knots(self, change: Callable[..., np.ndarray], other: Self) -> Self:
+        """`change` gets each table that has a row for each knot: ours, and the other's."""
+
+        def both(ours: Any, theirs: Any, *names: str) -> Any:
+            return replace(ours, **{n: change(getattr(ours, n), getattr(theirs, n)) for n in names})
+
+        return replace(
+            both(self, other, "references", "feedback", "outputs", "pace"),
+            observer=both(self.observer, other.observer, "gains"),
+            entrances=both(self.entrances, other.entrances, "forms", "prices", "patience"),
         )
 
     def placed(self, knots: np.ndarray, state: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fewtries.core import Array, Problem
-from fewtries.costs import Located
+from fewtries.costs import Located, change_costs
 from fewtries.trees import static, tree
 
 
@@ -58,7 +58,9 @@ class Objective:
         states, first = states[:, : self.readings], first[: self.readings]
         actions = self.middle + self.half * efforts
         costs = self.cost(states, actions)
-        losses = jnp.where(guided, self.cost.guide(states, actions, first), costs)
+        changes = change_costs(self.cost, actions)
+        losses = jnp.where(guided, self.cost.guide(states, actions, first), costs) + changes
+        costs += changes
         passed = [
             (states[:, r] - self.bounds[i]) / self.margins[i] for i, r in enumerate(self.bounded)
         ]

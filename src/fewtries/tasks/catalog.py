@@ -19,6 +19,7 @@ from fewtries.tasks import (
     lab_cartpole,
     pendulum,
     reach,
+    realai,
     rods,
     stack,
     toml,
@@ -37,6 +38,7 @@ TASKS: dict[str, Any] = {
     "ball-beam": ball_beam.TASK,
     "heater": heater.TASK,
     "panda-reach": reach.TASK,
+    **realai.TASKS,
     **toss.TASKS,
     **stack.TASKS,
 }

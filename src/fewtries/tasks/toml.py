@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from fewtries.core import (
     InputError,
+    Margins,
     Problem,
     Range,
     Shot,
@@ -52,6 +53,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
         log: Any = None,
         shot: Any = None,
         disturbances: Any = (),
+        margins: Any = None,
     ) -> Task:
         terms = [_cost(term) for term in (cost if cost and isinstance(cost, list) else [cost])]
         cost = sum(terms[1:], terms[0])
@@ -70,6 +72,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
             positions,
             shot and _build(partial(_shot, action), shot, "[shot]"),
             disturbances,
+            _build(Margins, margins or {}, "[margins]"),
         )
         return Task(
             problem,
@@ -134,9 +137,7 @@ def _success(problem: Problem, costs: Cost, within: Any = None, seconds: Any = N
     The target is that of the first cost that is not an obstacle.
     """
     if not (targets := [term for term in terms_of(costs) if isinstance(term, Target)]):
-        raise InputError(
-            "Boxes and spheres only say where not to go. Add a [[cost]] with a target."
-        )
+        raise InputError("No cost says where to go. Add a [[cost]] with a target.")
     cost = min(targets, key=lambda term: term.shape == "obstacle")
     names = [name for name in cost.target if name in problem.state.names]
     within = {name: cost.width[name] / 4 for name in names} if within is None else within
