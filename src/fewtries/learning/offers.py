@@ -113,8 +113,8 @@ class Offers:
 
 def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -> Iterator[Tried]:
     """The learned policies that ran in the trials from the place `since` on, newest first. Each is
-    judged by the worse of its last two trials. One with excitation counts only if it failed, or if
-    the policy has had no other."""
+    judged by the middle one of its last three trials, unless one of the last two failed. A trial
+    with excitation counts only if it failed, or if the policy has had no other."""
     trials: dict[int, tuple[Law, list[Record], list[Record]]] = {}
     for record in () if offers.problem.shot else reversed(history[since:][-50:]):
         entry = run.entries[record.number]
@@ -130,8 +130,9 @@ def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -
         return np.inf if rescued else _ending(offers.problem, entry, record)
 
     for policy, counted, others in trials.values():
-        worst = max(ending(policy, record) for record in counted[:2] or others[:1])
-        yield Tried(policy, worst, len(counted))
+        endings = sorted(ending(policy, record) for record in counted[:3] or others[:1])
+        failed = any(record.failed for record in counted[:2])
+        yield Tried(policy, np.inf if failed else endings[len(endings) // 2], len(counted))
 
 
 def _guarded(problem: Problem, policy: Law, trial: Trial) -> bool:

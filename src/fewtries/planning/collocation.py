@@ -74,6 +74,7 @@ class Collocation:
     scale: np.ndarray  # (states,): how much each varies along a path
     room: np.ndarray  # (2, readings): the unit of the distance to each limit
     near: np.ndarray  # (2, readings): which limits a path may come near
+    aimed: np.ndarray  # (readings,): which the cost depends on
     stopped: bool = True  # whether the model keeps its stops
     rests: bool = True  # whether a path to a steady target must end at rest
     exact: bool = False  # whether the true cost alone shapes a path before its arrival
@@ -161,8 +162,9 @@ class Collocation:
 
     @cached_property
     def resting(self) -> np.ndarray:
-        """How firmly each row must stand still at the end. A joint may turn at a steady speed."""
-        mechanics, problem = self.model.parts.plant.mechanics, self.setting.problem
+        """How firmly each row must stand still at the end. A joint whose position costs nothing
+        may turn at a steady speed."""
+        joints, problem = self.model.parts.plant.joints, self.setting.problem
         resting = np.full(len(self.scale), float(problem.steady and self.rests))
-        resting[mechanics.positions if mechanics else []] = 0
+        resting[joints] *= 5 * self.aimed[joints]
         return resting

@@ -33,7 +33,7 @@ def collocation_for(setting: Setting, readings: np.ndarray, targets: Targets) ->
         np.maximum(scale[:p], np.minimum(nearest / 3, np.where(setting.angles, 1, np.inf))),
         scale[:p],
     )
-    return Collocation(setting, stride_for(setting.problem.steps), scale, room, ~far)
+    return Collocation(setting, stride_for(setting.problem.steps), scale, room, ~far, costed)
 
 
 def first(

@@ -38,7 +38,7 @@ TOUGH = [Tuning(*row) for row in product((0.3, 30), (3, 0.1, 0.003), (0, 4))]
 """The choice under margins. An estimate of the loads costs some of the tolerance to a delay."""
 
 ROAMING = [Tuning(weight, 3, 0) for weight in (0.3, 1, 4)]
-"""Far from its paths, an observer's predictions are poor, and it would take the errors for loads."""
+"""Far from its paths, an observer predicts poorly, and would take the errors for loads."""
 
 PARTICLES, MOST_PATHS = 6, 48
 
@@ -96,7 +96,9 @@ def policy_of(solver: Collocation, paths: Paths, tuning: Tuning) -> Tracker:
     return tracker(solver, paths, [tuning], prices).only(kept.ravel())
 
 
-def grown(solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool) -> tuple[Tracker, Tuning]:
+def grown(
+    solver: Collocation, paths: Paths, tuning: Tuning, pushed: bool
+) -> tuple[Tracker, Tuning]:
     """With paths for the starts and the goals that the first does not serve, and if `pushed`, for
     the pushes that it does not recover from. If many are still lost, the tuning is chosen anew."""
     setting, main, policy = solver.setting, paths, policy_of(solver, paths, tuning)

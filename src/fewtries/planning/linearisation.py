@@ -99,7 +99,8 @@ class Linearisation:
         n, unit = model.size, np.eye(a.shape[-1])
         drift = (a + b @ unit[model.last_action] - unit)[..., :n, :] / model.changes[:, None]
         wanted = self.hessians[:, -1:] + 1e-5 * diagonal(1 / self.solver.scale**2, len(unit))
-        total = wanted + 1e5 * drift.mT @ drift
+        # On a path that has run away, rounding would cost the sum its rank.
+        total = (wanted + 1e5 * drift.mT @ drift) * (1 + 1e-13 * unit)
         errors = np.tile(unit[:n], (*a.shape[:2], 1, 1))
         errors[..., n:] = np.linalg.solve(total[..., :n, :n], total[..., :n, n:])
         return errors

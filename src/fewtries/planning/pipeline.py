@@ -27,6 +27,9 @@ IDLE = 0.93
 UNEVEN = 0.04
 """A policy whose trials' costs have a greater sd than this share of a start's may lack paths."""
 
+PAUSE = 32
+"""The trials of a policy after which a long search is tried again."""
+
 GAIN = 0.01
 """A policy that real trials have proven gives way only to one whose loss is lower by this."""
 
@@ -64,11 +67,12 @@ def search(
     One failure may have had another cause, so a limit that rests on no more gives way to the task.
     """
 
+    # What a long search has failed to beat once, it would fail to beat again.
+    thorough = len(trials) > 1 and (_count(tried, last) < 2 or _count(tried, last) >= PAUSE)
+
     def keeping(limits: list[failures.Limit]) -> Found:
         problem = failures.within(setting.problem, limits)
-        found = _best(
-            replace(setting, problem=problem, thorough=len(trials) > 1), tried, last, make
-        )
+        found = _best(replace(setting, problem=problem, thorough=thorough), tried, last, make)
         return replace(found, words=" ".join([*map(str, limits), found.words]))
 
     found = keeping(shown := failures.limits_shown(setting, trials))
@@ -135,18 +139,22 @@ def _settled(
     last: Any,
     trials: int,
 ) -> Outcome | None:
-    """That of the `last` policy, if it needs no rival. It does if the model doubts it, and else now
-    and then: the more seldom, the longer its search took."""
-    count = next((t.trials for t in tried if t.policy is last), 0)
+    """That of the `last` policy, if it needs no rival. It does if the model doubts it, and else
+    whenever its trials have doubled in number."""
+    count, trusted = _count(tried, last), bool(proven and proven.policy is last)
+    trusted &= count > 0
+    due = count.bit_count() == 1
     if isinstance(last, Tracker) and last.paths > library.MOST_PATHS:
-        if count % 16 == 15 or (count > 2 and not (proven and proven.policy is last)):
-            return None
-        (outcome,) = judged(setting, targets, [last], trials)
-        return outcome if outcome.arrived.mean() > 0.7 else None
-    if not (proven and proven.policy is last and count % 4 > 1):
+        due, trusted = due and count >= PAUSE, trusted or count < 3
+    if not trusted or (due and count != 2):
         return None
     (outcome,) = judged(setting, targets, [last], trials)
-    return outcome if outcome.arrived.all() and outcome.excess.std() < UNEVEN else None
+    even = outcome.arrived.all() and outcome.excess.std() < UNEVEN
+    return outcome if even or (not due and outcome.arrived.mean() > 0.7) else None
+
+
+def _count(tried: Sequence[Tried], policy: Any) -> int:
+    return next((each.trials for each in tried if each.policy is policy), 0)
 
 
 def tracking(

@@ -103,7 +103,9 @@ def _swing_up(joint: int, dt: float = 0.004) -> Task:
 
 def _from_anywhere(joint: int) -> Task:
     cost = Quadratic({"v1": 0, "v2": 0, "torque": 0}, {"v1": 40, "v2": 40, "torque": 20}) + down
-    problem = Problem(STATE, ACTION, 0.01, 3.0, cost, Start(0, ANYWHERE), margins=Margins(knocks=ANYWHERE))
+    problem = Problem(
+        STATE, ACTION, 0.01, 3.0, cost, Start(0, ANYWHERE), margins=Margins(knocks=ANYWHERE)
+    )
     return replace(_swing_up(joint), problem=problem, trials=20)
 
 
