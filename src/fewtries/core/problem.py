@@ -1,14 +1,19 @@
 """What is to be learned."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from fewtries.core.checks import InputError, count, number
+from fewtries.core import quaternions
+from fewtries.core.assembly import COMMAND, Assembly, assemble
+from fewtries.core.checks import InputError, count, number, numbers
 from fewtries.core.goals import Range, checked_goal, draw_goals
 from fewtries.core.margins import Margins
+from fewtries.core.robot import Robot
+from fewtries.core.robot_file import read_robot
 from fewtries.core.shot import Event, Shot
 from fewtries.core.space import Space
 from fewtries.core.trial import Trial
@@ -25,6 +30,11 @@ class NamedCost(Protocol):
 
     def describe(self) -> Any:
         """The cost as JSON data."""
+
+    @property
+    def names(self) -> list[str]:
+        """All that it refers to."""
+        ...
 
     @property
     def obstacles(self) -> list[dict[str, tuple[float, float]]]:
@@ -53,6 +63,10 @@ class Problem:
     `disturbances` names the states that are measured, and that no action affects. `margins` say
     what the policy must withstand beyond what trials show.
 
+    `robot` is an MJCF or URDF file. Positions are named as its joints, and actions as its
+    actuators, or as its joints where it has none. Costs may then name a site's or a body's pose, as
+    in "hand.x" or "hand.qw". An action that has a state's name gets "_cmd" added to it.
+
     With a `shot`, a trial has one action, and its cost is that of the state at the shot's event.
     """
 
@@ -68,6 +82,7 @@ class Problem:
     shot: Shot | None = None
     disturbances: Sequence[str] = ()
     margins: Margins = field(default_factory=Margins)
+    robot: Any = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.state, Space) and isinstance(self.action, Space)):
@@ -83,15 +98,27 @@ class Problem:
                 f"The problem has {size} states and actions, and the limit is {MAX_NAMES}. Keep "
                 f"those that the task depends on."
             )
+        if self.robot:  # A file often gives a joint and its motor one name.
+            names = [name + COMMAND * (name in self.state.names) for name in self.action.names]
+            vars(self)["action"] = replace(self.action, names=names)
         if shared := set(self.state.names) & set(self.action.names):
             raise InputError(f"{min(shared)!r} names both a state and an action. Rename one.")
         vars(self)["dt"] = number(self.dt, "dt", above=0)
         vars(self)["duration"] = number(self.duration, "duration", above=0)
         self._check_steps()
+        if isinstance(self.robot, str | PathLike):
+            vars(self)["robot"] = read_robot(self.robot)
+        if not isinstance(self.robot, Robot | None):
+            raise InputError("robot must be the path of an MJCF or URDF file.")
+        if self.action.quaternions:
+            raise InputError(
+                "quaternions is for the state. Give an action as a rate, or as angles."
+            )
         if isinstance(self.cost, NamedCost):
-            self.cost.locate(self.state, self.action)
+            self.cost.locate(self.extended(self.cost.names), self.action)
         elif not callable(self.cost):
             raise InputError("cost must come from fewtries.costs, or be a function(state, action).")
+        self.extended([])
         self._check_roles()
         if not isinstance(self.margins, Margins):
             raise InputError("margins must be Margins, as in Margins(delay=0.02).")
@@ -141,6 +168,26 @@ class Problem:
         """What ends a one-shot trial."""
         assert self.shot
         return Event.of(self.shot, self.state)
+
+    @property
+    def assembly(self) -> Assembly | None:
+        """The robot, with the joints that the state names."""
+        return self.robot and assemble(self.robot, self.state, tuple(self.action.names))
+
+    def extended(self, names: Sequence[str]) -> Space:
+        """The state's names, and then those of the poses of any sites or bodies in `names`."""
+        assembly = self.assembly
+        return assembly.extended(assembly.frames_in(names)) if assembly else self.state
+
+    def pose(self, name: str, states: Any) -> Any:
+        """The x, y, z, qw, qx, qy and qz of one of the robot's sites or bodies, by its file.
+
+        `states` is one state or rows of them, in NumPy or JAX, so a cost function may call this.
+        """
+        if not self.assembly:
+            raise InputError("A pose needs a problem with `robot`.")
+        traced = hasattr(states, "__array_namespace__")
+        return self.assembly.pose(name, states if traced else numbers(states, "states"))
 
     def draw_goals(self, rng: np.random.Generator, n: int) -> dict[int, np.ndarray]:
         """For each goal's place in the state, its values through `n` trials, (steps + 1, n)."""
@@ -212,6 +259,7 @@ class Problem:
         self.state.subset(shot.inputs or (), "inputs")
         unfit = {
             "a start": self.start,
+            "a robot's file": self.robot,
             "a delay": self.delay,
             "positions (name their speeds in rates)": self.positions,
             "bounds on the state": self.state.bounded,
@@ -226,7 +274,10 @@ class Problem:
         mean = start.mean
         mean = {**dict.fromkeys(self.goals, 0), **mean} if isinstance(mean, Mapping) else mean
         mean = self.state.vector(mean, "The start's mean")
+        mean = quaternions.continuous(mean[None], self.state.quaternion_indices)[0]
         sd = self.state.vector(start.sd, "The start's sd", default=0.0)
         if not np.isfinite([mean, sd]).all() or (sd < 0).any():
-            raise InputError("The start's mean and sd must be finite, and the sd not negative.")
+            raise InputError(
+                "The start's mean and sd must be finite, the sd not negative, and a quaternion of unit length."
+            )
         return Start(tuple(mean.tolist()), tuple(sd.tolist()))

@@ -16,6 +16,7 @@ class Space:
     `low` and `high` are bounds: one number for all, one for each name, or a mapping from names.
     `angles` names the entries that are periodic, in radians. `rates` maps a position to its speed.
     `max_rate` is, for actions, the greatest change in a second; it is given like a bound.
+    `quaternions` lists the names of each orientation's w, x, y and z, in that order.
     """
 
     names: Sequence[str]
@@ -25,6 +26,7 @@ class Space:
     angles: Sequence[str] = ()
     rates: Mapping[str, str] = field(default_factory=dict)
     max_rate: Any = np.inf
+    quaternions: Sequence[Sequence[str]] = ()
 
     def __post_init__(self) -> None:
         fields = vars(self)
@@ -46,6 +48,19 @@ class Space:
         check_names([*self.rates, *self.rates.values()], self.names, "name in rates")
         if len({*self.rates, *self.rates.values()}) < 2 * len(self.rates):
             raise InputError(f"A name may stand only once in rates; got {self.rates}.")
+        groups = self.quaternions if isinstance(self.quaternions, list | tuple) else [None]
+        fields["quaternions"] = tuple(_names(group, "Each of quaternions") for group in groups)
+        turning = [name for group in self.quaternions for name in group]
+        check_names(turning, self.names, "name in quaternions")
+        others = {*self.angles, *self.rates, *self.rates.values()}
+        if len({*turning} - others) != 4 * len(self.quaternions) or len(turning) % 4:
+            raise InputError(
+                "Each of quaternions needs four names that stand in no other, nor in angles or "
+                "rates, as in [['qw', 'qx', 'qy', 'qz']]."
+            )
+
+    def __hash__(self) -> int:
+        return hash(self.names)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -53,6 +68,10 @@ class Space:
     @property
     def angle_indices(self) -> tuple[int, ...]:
         return self.indices(self.angles)
+
+    @property
+    def quaternion_indices(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(map(self.indices, self.quaternions))
 
     @property
     def rate_indices(self) -> dict[int, int]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from fewtries.core import Array, Problem, Trial, namespace
+from fewtries.core.assembly import Assembly
 from fewtries.core.problem import NamedCost
 from fewtries.trees import check_traceable, in_chunks, static, tree
 
@@ -86,10 +87,43 @@ class Mixture:
         return sum(self.weights[i] * value for i, value in enumerate(values))
 
 
+@tree
+class Posed:
+    """A cost that also sees the poses of some of a robot's sites or bodies."""
+
+    cost: Mixture
+    assembly: Assembly = static()
+    frames: tuple[str, ...] = static()
+
+    @property
+    def ceiling(self) -> float:
+        return self.cost.ceiling
+
+    def __call__(self, states: Array, actions: Array) -> Array:
+        return self.cost(self._extended(states), actions)
+
+    def surrogate(self, states: Array, actions: Array) -> Array:
+        return self.cost.surrogate(self._extended(states), actions)
+
+    def guide(self, states: Array, actions: Array, first: Array) -> Array:
+        return self.cost.guide(self._extended(states), actions, self._extended(first))
+
+    def intrusions(self, states: Array, actions: Array) -> list[Array]:
+        return self.cost.intrusions(self._extended(states), actions)
+
+    def _extended(self, states: Array) -> Array:
+        return self.assembly.extend(self.frames, states.mT).mT
+
+
 def locate(problem: Problem) -> Located:
     """The problem's cost. A function that JAX cannot trace is refused here, before any trial."""
-    given, spaces = problem.cost, (problem.state, problem.action)
-    cost = given.locate(*spaces) if isinstance(given, NamedCost) else Function(given)
+    given, assembly = problem.cost, problem.assembly
+    if not isinstance(given, NamedCost):
+        cost = Function(given)
+    elif assembly and (frames := assembly.frames_in(given.names)):
+        cost = Posed(given.locate(assembly.extended(frames), problem.action), assembly, frames)
+    else:
+        cost = given.locate(problem.state, problem.action)
     if _needs_jax(cost):
         check_traceable(cost.__call__, problem, "The cost must return one number")
     return cost
@@ -103,7 +137,7 @@ def step_costs(cost: Located, trial: Trial) -> np.ndarray:
 
 def change_weights(cost: Located) -> Array:
     """On the square of each action's change in a step. Without such a cost it is a plain 0."""
-    if not isinstance(cost, Mixture):
+    if not isinstance(cost := _inner(cost), Mixture):
         return 0.0
     pairs = enumerate(cost.terms)
     return sum((cost.weights[i] * t.on_changes for i, t in pairs if hasattr(t, "on_changes")), 0.0)  # pyright: ignore[reportAttributeAccessIssue]
@@ -123,7 +157,12 @@ def evaluate(cost: Located, states: np.ndarray, actions: np.ndarray) -> np.ndarr
     return in_chunks(partial(_compiled, cost), states, actions)
 
 
+def _inner(cost: Located) -> Located:
+    return cost.cost if isinstance(cost, Posed) else cost
+
+
 def _needs_jax(cost: Located) -> bool:
+    cost = _inner(cost)
     terms = cost.terms if isinstance(cost, Mixture) else [cost]
     return any(isinstance(term, Function) for term in terms)
 

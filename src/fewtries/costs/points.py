@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewtries.core import Array, InputError, Space, number
+from fewtries.core import Array, InputError, Space, namespace, number
+from fewtries.core.quaternions import beside
 from fewtries.trees import static, tree
 
 Values = Mapping[str, float | str]
@@ -26,16 +27,20 @@ class Point:
     rows: tuple[int, ...] = static()  # of the state and the action, stacked
     goals: tuple[int | None, ...] = static()  # for each, a row that holds its value, if any
     angles: tuple[bool, ...] = static()
+    quaternions: tuple[tuple[int, ...], ...] = static(default=())  # the rows of any that it names
 
     @classmethod
     def of(cls, values: Values, state: Space, action: Space) -> Self:
-        names = Space([*state.names, *action.names], angles=state.angles)
+        names = Space(
+            [*state.names, *action.names], angles=state.angles, quaternions=state.quaternions
+        )
         entries = list(values.values())
         return cls(
             np.array([0.0 if isinstance(entry, str) else entry for entry in entries]),
             names.indices(values, "name in the cost"),
             tuple(names.indices([e], "goal")[0] if isinstance(e, str) else None for e in entries),
             tuple(name in names.angles for name in values),
+            tuple(names.indices(group) for group in names.quaternions if values.keys() & group),
         )
 
     def entries(self, states: Array, actions: Array) -> list[Array]:
@@ -46,9 +51,17 @@ class Point:
         ]
 
     def errors(self, states: Array, actions: Array) -> list[Array]:
-        """For each of its rows, how far these lie above it."""
-        pairs = zip(self.rows, self.entries(states, actions), strict=True)
-        return [_row(row, states, actions) - entry for row, entry in pairs]
+        """For each of its rows, how far these lie above it. A quaternion's errors are doubled, so
+        that together they are about the angle of the rotation between the two."""
+        entries = dict(zip(self.rows, self.entries(states, actions), strict=True))
+        errors = {row: _row(row, states, actions) - entry for row, entry in entries.items()}
+        for rows in self.quaternions:
+            xp, own = namespace(states), states.mT[..., np.array(rows)]
+            wanted = xp.stack([entries.get(row, 0) + 0 * own[..., 0] for row in rows], axis=-1)
+            wanted = beside(wanted, wanted) if entries.keys() >= {*rows} else wanted
+            gaps = 2 * (beside(own, wanted) - wanted)
+            errors |= {row: gaps[..., k] for k, row in enumerate(rows) if row in entries}
+        return list(errors.values())
 
 
 def _row(row: int, states: Array, actions: Array) -> Array:

@@ -46,6 +46,14 @@ class Cost:
         return Mixture(np.array([weight for weight, _ in self.terms]), tuple(terms))
 
     @property
+    def names(self) -> list[str]:
+        tables = [
+            t for _, term in self.terms if isinstance(term, Term) for t in vars(term).values()
+        ]
+        items = [item for table in tables if isinstance(table, Mapping) for item in table.items()]
+        return [name for item in items for name in item if isinstance(name, str)]
+
+    @property
     def obstacles(self) -> list[dict[str, tuple[float, float]]]:
         return [extent for _, t in self.terms if isinstance(t, Term) and (extent := t.extent())]
 

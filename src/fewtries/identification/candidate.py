@@ -8,6 +8,7 @@ import numpy as np
 
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.validation import Validation
+from fewtries.models.multibody import Multibody
 
 logger = logging.getLogger("fewtries")
 
@@ -50,6 +51,11 @@ class Candidate:
     @property
     def mechanical(self) -> bool:
         return bool(self.estimator.parts.plant.mechanics)
+
+    @property
+    def filed(self) -> bool:
+        """Whether its mechanics are those of a robot's file."""
+        return isinstance(self.estimator.parts.plant.mechanics, Multibody)
 
     @property
     def evidence(self) -> float:

@@ -20,6 +20,7 @@ from fewtries.identification.structure import Structures
 from fewtries.identification.survey import Joint
 from fewtries.identification.validation import Validation
 from fewtries.models.interface import Model, Units
+from fewtries.models.multibody import Multibody
 from fewtries.models.state_space import StateSpace
 
 MEMBERS = 5
@@ -54,23 +55,18 @@ class Fit:
     recording: Recording  # all trials, normalised
     suspect: np.ndarray  # (readings, steps): those that the model found wild
     changed: int = 0  # the place of the first trial since the system last changed
+    measured: bool = True  # false if the recording is made up, and only gives the scales
 
     @classmethod
     def of(cls, problem: Problem, trials: Sequence[Trial], knowledge: Knowledge) -> Self:
-        whole = Recording.of(problem, trials)
-        pairs = survey.measured_joints(whole)
-        units, given = _units(whole, pairs)
-        whole = whole.normalised(units, given)
-        knowledge = replace(knowledge, units=(units, given))
-        pairs = [
-            j._replace(rate=j.rate * units.scale[j.speed, 0] / units.scale[j.position, 0])
-            for j in pairs
-        ]
+        whole, pairs, knowledge = normalised(Recording.of(problem, trials), knowledge)
+        assert knowledge.units
+        units, given = knowledge.units
         best, field, changed = Structures(whole, knowledge).candidates(pairs)
         field.sort(key=lambda c: c.far_score)
         rivals = [c for c in field[:MEMBERS] if c.far_score < field[0].far_score + 2]
         members = [
-            Member(_model(c.estimator, units, given), c.validation, c.handicap, c.estimator.data)
+            Member(model_of(c.estimator, units, given), c.validation, c.handicap, c.estimator.data)
             for c in dict.fromkeys([best, *rivals])
         ]
         suspect = np.zeros_like(whole.wild)
@@ -105,8 +101,17 @@ class Fit:
         return [*words, *summary.of_readings(self.recording, self.suspect, numbers)]
 
 
+def normalised(data: Recording, knowledge: Knowledge) -> tuple[Recording, list[Joint], Knowledge]:
+    """With the joints whose speeds are read, and the knowledge of the units."""
+    pairs = survey.measured_joints(data)
+    units, given = _units(data, pairs)
+    scale = units.scale[:, 0]
+    pairs = [j._replace(rate=j.rate * scale[j.speed] / scale[j.position]) for j in pairs]
+    return data.normalised(units, given), pairs, replace(knowledge, units=(units, given))
+
+
 def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:
-    """The units of the readings and of the disturbances. Speeds and angles keep their zero."""
+    """The units of the readings and of the disturbances. Speeds and rotations keep their zero."""
 
     def of(table: np.ndarray) -> Units:
         mean, sd = table.mean(axis=1, keepdims=True), table.std(axis=1, keepdims=True)
@@ -117,12 +122,12 @@ def _units(data: Recording, pairs: Sequence[Joint]) -> tuple[Units, Units]:
     speeds = [joint.speed for joint in pairs if joint.speed is not None]
     units.scale[speeds] = np.hypot(units.scale, units.offset)[speeds]
     units.offset[speeds] = 0
-    units.offset[data.angles] = 0
-    units.scale[data.angles] = 1
+    units.offset[data.angles | data.orientations] = 0
+    units.scale[data.angles | data.orientations] = 1
     return units, of(data.disturbances)
 
 
-def _model(estimator: Estimator, units: Units, given: Units) -> StateSpace:
+def model_of(estimator: Estimator, units: Units, given: Units) -> StateSpace:
     """The estimator's model, with Laplace's approximation of the posterior."""
     parts, active = estimator.compact, estimator.active
     free = ~estimator.parts.hyper[active]
@@ -150,7 +155,7 @@ def _of_masses(estimator: Estimator) -> np.ndarray:
     so the data leave that scale open.
     """
     parts, precision = estimator.parts, np.zeros(len(estimator.active))
-    if mechanics := parts.plant.mechanics:
+    if (mechanics := parts.plant.mechanics) and not isinstance(mechanics, Multibody):
         terms = mechanics.lagrangian
         masses = ~terms.waves.any(axis=1) & (terms.pairs[:, 0] == terms.pairs[:, 1])
         parts.split(precision)["lagrangian"][masses] = (0.1 * (0.5 + terms.values[masses, 0])) ** -2

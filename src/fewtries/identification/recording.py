@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from fewtries.core import Problem, Trial, wrap
+from fewtries.core.quaternions import continuous
 from fewtries.models.actuator import TAPS, Actuator
 from fewtries.models.interface import Units
 from fewtries.models.plant import unbounded
@@ -30,7 +31,7 @@ class Recording:
     @classmethod
     def of(cls, problem: Problem, trials: Sequence[Trial]) -> Self:
         space = problem.state
-        states = np.concatenate([trial.states for trial in trials]).T
+        states = np.concatenate([continuous(t.states, space.quaternion_indices) for t in trials]).T
         actions = np.concatenate([np.vstack([t.actions, t.actions[-1:]]) for t in trials]).T
         steps = np.concatenate([np.arange(len(trial) + 1) for trial in trials])
         origins = np.array([np.cumsum(steps == 0) - 1, steps])
@@ -70,7 +71,7 @@ class Recording:
     @staticmethod
     def without_wild(problem: Problem, trial: Trial) -> Trial:
         """The trial, with NaN for each reading that cannot be true."""
-        states, space = trial.states.copy(), problem.state
+        states, space = continuous(trial.states, problem.state.quaternion_indices), problem.state
         for i in space.indices(problem.physical):
             values = np.where(np.abs(states[:, i]) < 1e38, states[:, i], np.nan)
             states[find_wild(values, np.zeros(len(values)), i in space.angle_indices), i] = np.nan
@@ -115,6 +116,18 @@ class Recording:
         """Which readings are angles."""
         return np.isin(self.problem.moved, self.problem.state.angles)
 
+    @cached_property
+    def quaternions(self) -> np.ndarray:
+        """(quaternions, 4): the rows of each that actions move."""
+        moved, groups = self.problem.moved, self.problem.state.quaternions
+        rows = [[moved.index(name) for name in group] for group in groups if {*group} <= {*moved}]
+        return np.array(rows, int).reshape(-1, 4)
+
+    @cached_property
+    def orientations(self) -> np.ndarray:
+        """Which readings are parts of quaternions."""
+        return np.isin(range(len(self.readings)), self.quaternions)
+
     def driven(self, actuator: Actuator) -> tuple[np.ndarray, np.ndarray]:
         """The actuator's state before each step, and its drive."""
         return actuator.run(*self._history, self.first)
@@ -155,7 +168,7 @@ class Recording:
                 abrupt = (self.earlier(np.abs(self.moves[row]), 2)[arrivals] > 3 * tolerance).any()
                 long = dwelling.sum() > (3 if abrupt else 8)
                 held = long and self.actions[:, dwelling].std(axis=1).max() > 0.1
-                if held and np.ptp(path) > 10 * tolerance:
+                if held and not self.orientations[row] and np.ptp(path) > 10 * tolerance:
                     stops[side, row] = np.median(path[dwelling])
         return stops
 

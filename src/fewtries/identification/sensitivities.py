@@ -6,7 +6,6 @@ import numpy as np
 
 from fewtries.identification.kalman import apply
 from fewtries.identification.recording import Recording
-from fewtries.models.mechanics import Mechanics
 from fewtries.models.parts import Parts
 from fewtries.models.plant import NUDGE
 
@@ -53,7 +52,7 @@ def sensitivities(
                 columns.append(column[None] * mechanics.rates[joint])
         elif name == "lagrangian" and plant.mechanics and wanted.mechanics:
             # The drive's weights follow the Lagrangian's, and are covered here too.
-            forces = _forces(plant.mechanics, wanted.mechanics, path, following, drive)
+            forces = plant.mechanics.mean_forces(wanted.mechanics, path, following, drive)
             columns.append(np.einsum("ijt,kjt->kit", by_forcing[:, plant.mechanics.speeds], forces))
         elif name == "terms":
             weights = wanted.residual.weights
@@ -71,30 +70,3 @@ def sensitivities(
             functions = gp.functions(features)[gp.weights.columns]
             columns.append(forced[gp.weights.rows] * functions[:, None])
     return np.concatenate(columns)
-
-
-def _forces(
-    current: Mechanics,
-    wanted: Mechanics,
-    path: np.ndarray,
-    following: np.ndarray,
-    drive: np.ndarray,
-) -> np.ndarray:
-    """The mean over a step of each weight's force, from the two nodes of Gauss's rule."""
-    (q0, v0), (q1, v1) = current.coordinates(path), current.coordinates(following)
-    mean, slope = np.split(drive, 2)
-    t = (0.5 + np.array([-1, 1]) / 12**0.5)[:, None]
-
-    def both(array: np.ndarray) -> np.ndarray:
-        return array.reshape(len(array), -1)
-
-    # The path within the step is the Hermite cubic through both ends.
-    q0, v0, q1, v1, mean, slope = (x[:, None] for x in (q0, v0, q1, v1, mean, slope))
-    square = 3 * (q1 - q0) - 2 * v0 - v1
-    cube = v0 + v1 - 2 * (q1 - q0)
-    q = q0 + t * (v0 + t * (square + t * cube))
-    v = v0 + t * (2 * square + 3 * t * cube)
-    accelerations = 2 * square + 6 * t * cube
-    actions = mean + slope * (t - 0.5)
-    forces = wanted.regressors(both(q), both(v), both(actions), both(accelerations))
-    return forces.reshape(*forces.shape[:2], 2, path.shape[1]).mean(axis=2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewtries.core import Encoder
 from fewtries.identification import survey
+from fewtries.identification.blueprint import corrected, multibody_of
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.linkage import MOST_LINKS, mechanics_of
@@ -21,9 +22,18 @@ from fewtries.models.plant import Plant, unbounded
 
 
 def skeleton(
-    data: Recording, actuator: Actuator, joints: Sequence[Joint], linked: bool, knowledge: Knowledge
+    data: Recording,
+    actuator: Actuator,
+    joints: Sequence[Joint],
+    linked: bool | None,
+    knowledge: Knowledge,
+    measured: bool = True,
 ) -> Estimator:
-    """An estimator at its first guess. A speed that no sensor gives is a central difference."""
+    """An estimator at its first guess. A speed that no sensor gives is a central difference.
+
+    `linked` is None for joints that the robot's file links. If the data are not `measured`, the
+    guess is the prior's mean.
+    """
     unseen = [joint.position for joint in joints if joint.speed is None]
     moves = data.moves[unseen]
     speeds = (moves + np.roll(moves, 1, axis=1)) / np.where(data.first | data.last, 1, 2)
@@ -37,17 +47,31 @@ def skeleton(
     sizes = np.maximum(rms(changes), 1e-6)
 
     mechanics, of_mechanics = None, []
-    if joints:
-        mechanics, of_mechanics = mechanics_of(data, joints, linked, path, sizes, knowledge)
+    if linked is None and knowledge.units:
+        joints.sort(key=lambda joint: _in_file(data).index(joint.position))
+        kicks = sizes[[joint.speed for joint in joints]]
+        mechanics, of_mechanics = multibody_of(data, joints, knowledge.units[0], kicks)
+        if measured:
+            mechanics = corrected(mechanics, data, path, data.driven(actuator)[1])
+    elif joints:
+        mechanics, of_mechanics = mechanics_of(data, joints, bool(linked), path, sizes, knowledge)
     angles = tuple(np.flatnonzero(data.angles).tolist())
     encoder = Encoder.fit(np.vstack([path, data.disturbances]), angles)
     terms = Terms(data, knowledge, mechanics, encoder, path, sizes)
     stops = unbounded(len(path))
-    plant = Plant(terms.residual, mechanics, stops, len(data.disturbances), terms.known)
+    plant = Plant(
+        terms.residual, mechanics, stops, len(data.disturbances), terms.known, data.quaternions
+    )
     parts = Parts(actuator, plant)
     prior = Prior.joined(_of_actuator(data, actuator), *of_mechanics, terms.prior)
     plain = (prior.stage == FIRST) & (prior.penalty <= 2)
-    values, errors = _regressed(data, parts, plain, path, steps)
+    if not measured:
+        values, errors = np.where(prior.penalty == 0, prior.mean, 0)[:, None], 0.01 * changes
+    elif linked is None:
+        values = parts.values
+        errors = (np.roll(path, -1, axis=1) - plant.step(path, inputs_of(parts, data)))[:, steps]
+    else:
+        values, errors = _regressed(data, parts, plain, path, steps)
     noise = Noise.guess(data, rms(errors)[:, None] ** 2)
     return Estimator(data, parts.replaced(values), prior, noise, path)
 
@@ -117,6 +141,18 @@ def first_actuator(data: Recording) -> Actuator:
     return actuator
 
 
+def _in_file(data: Recording) -> list[int]:
+    """The rows of the joints of a robot on a fixed base, in the order of its file."""
+    assembly = data.problem.assembly
+    joints = assembly.joints if assembly and not assembly.floating else ()
+    return [data.problem.moved.index(joint.name) for joint in joints]
+
+
+def joints_in_file(data: Recording, pairs: Sequence[Joint]) -> list[Joint]:
+    read = {joint.position: joint for joint in pairs}
+    return [read.get(row, Joint(row, None)) for row in _in_file(data)]
+
+
 def choices_of_joints(
     data: Recording, pairs: Sequence[Joint], actuator: Actuator
 ) -> list[tuple[list[Joint], bool]]:
@@ -128,7 +164,9 @@ def choices_of_joints(
         unseen = [[problem.moved.index(name) for name in problem.positions]]
     else:
         gains = survey.coasting(data, data.driven(actuator)[1][: len(actuator.zero)])
-        rows = [row for row in range(len(gains)) if row not in paired]
+        rows = [
+            row for row in range(len(gains)) if row not in paired and not data.orientations[row]
+        ]
         unseen = [[]] * bool(pairs) + [
             [row for row in rows if gains[row] > least] for least in (4, 1.3)
         ]

@@ -17,8 +17,14 @@ from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.prior import FINE, FIRST, NONLINEAR
 from fewtries.identification.recording import Recording
 from fewtries.identification.schedule import many_step, settle, tracking, with_lag
-from fewtries.identification.skeleton import choices_of_joints, first_actuator, skeleton
+from fewtries.identification.skeleton import (
+    choices_of_joints,
+    first_actuator,
+    joints_in_file,
+    skeleton,
+)
 from fewtries.identification.survey import Joint
+from fewtries.models.multibody import Multibody
 
 MOST_HIDDEN, FOLLOWED = 4, 4
 
@@ -67,10 +73,15 @@ class Structures:
         lines: list[Line] = []
         actuator = first_actuator(data)
         choices = [([], False)] if knowledge.trusted else choices_of_joints(data, pairs, actuator)
+        if not knowledge.trusted and (joints := joints_in_file(data, pairs)):
+            estimator = self._settle(skeleton(data, actuator, joints, None, knowledge), FINE, 4)
+            lines.append(self._line(Candidate.of(with_lag(estimator))))
         for joints, linked in choices:
             leader = max((line[-1] for line in lines), key=lambda c: c.evidence, default=None)
             if joints and leader and (leader.estimator.unexplained < EXPLAINED or self.spent > 0.4):
                 continue
+            if leader and leader.filed and leader.estimator.unexplained < 0.7 and self.spent > 0.4:
+                break
             estimator = skeleton(data, actuator, joints, linked, knowledge)
             self._settle(estimator, FIRST, 8 if joints or not leader else 4)
             if linked and not lines and estimator.unexplained > 0.2:
@@ -96,7 +107,7 @@ class Structures:
         return max(estimator, other, key=lambda e: e.evidence)
 
     def _line(self, base: Candidate) -> Line:
-        if base.content:
+        if base.content or (base.filed and base.estimator.unexplained < 6 * EXPLAINED):
             return [base]
         richer = self._settle(base.estimator.copy(), NONLINEAR, 10)
         if richer.evidence < base.estimator.evidence + 3 + 0.03 * richer.data.readings.size:
@@ -185,7 +196,8 @@ class Structures:
     def _charged(self, estimator: Estimator, iterations: float) -> Estimator:
         states, active = len(estimator.path), estimator.active
         width = active.sum() + min(len(active), 300) / 2 + 12 * states
-        self.spent += iterations * (0.0012 + 3e-8 * len(self.data) * states * width)
+        dearer = 5 if isinstance(estimator.parts.plant.mechanics, Multibody) else 1
+        self.spent += dearer * iterations * (0.0012 + 3e-8 * len(self.data) * states * width)
         return estimator
 
 

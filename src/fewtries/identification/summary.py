@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewtries.core import Problem
+from fewtries.identification.comparison import faults
 from fewtries.identification.recording import Recording
 from fewtries.models.actuator import Actuator
 from fewtries.models.mechanics import Mechanics
+from fewtries.models.multibody import Multibody
 from fewtries.models.state_space import StateSpace
 
 
@@ -24,6 +26,7 @@ def of_model(model: StateSpace, data: Recording) -> Iterator[str]:
     mechanics, residual = plant.mechanics, plant.residual
     if mechanics:
         yield from _of_mechanics(mechanics, problem)
+    yield from faults(model, problem)
     if count := len(model.hidden):
         states = "is one hidden state" if count == 1 else f"are {count} hidden states"
         yield f"There {states}{' besides speeds' if mechanics else ''}."
@@ -43,6 +46,7 @@ def _of_mechanics(mechanics: Mechanics, problem: Problem) -> Iterator[str]:
     speeds = [names[row] if row < len(names) else None for row in mechanics.speeds]
     linked = len(mechanics.lagrangian.values) > 0
     kind = "Rigid-body mechanics" if linked else "Mechanics of free masses"
+    kind = "The mechanics of the robot's file" if isinstance(mechanics, Multibody) else kind
     yield f"{kind} explain {listed(joints)}."
     if unseen := [name for name, speed in zip(joints, speeds, strict=True) if speed is None]:
         yield f"No sensor gives the speed of {listed(unseen)}, so it is estimated."

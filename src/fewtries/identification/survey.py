@@ -53,7 +53,7 @@ def measured_joints(data: Recording) -> list[Joint]:
     products = moves @ speeds.T
     sizes = np.sum(speeds**2, axis=1) + 1e-300
     likeness = products**2 / sizes / (np.sum(moves**2, axis=1)[:, None] + 1e-300)
-    likeness[:, data.angles] = 0
+    likeness[:, data.angles | data.orientations] = likeness[data.orientations] = 0
     taken = {*told, *told.values(), *[names.index(name) for name in problem.positions or ()]}
     for place in np.argsort(-likeness, axis=None):
         q, v = divmod(int(place), len(likeness))

@@ -70,14 +70,24 @@ class Terms:
         linear = [(i, 0, 0) for i in singles]
         squares = [(i, j, 0) for i, j in combinations_with_replacement(held, 2)]
         cubes = combinations_with_replacement(held, 3) if count <= 7 else [(i, i, i) for i in held]
-        return np.array([*linear, *squares, *cubes])
+        # A rotation's matrix is quadratic in the quaternion, and may turn an action such as a thrust.
+        pairs = [
+            pair
+            for rows in self.data.quaternions
+            for pair in combinations_with_replacement(rows, 2)
+        ]
+        actions = held[len(held) - len(self.data.actions) :]
+        turned = [(held[i], held[j], action) for i, j in pairs for action in actions]
+        return np.array(list(dict.fromkeys([*linear, *squares, *cubes, *turned])))
 
     @cached_property
     def residual(self) -> Residual:
         """The residual with all weights at zero."""
         states = np.vstack([self.path, self.data.disturbances])
         features = np.vstack([self.encoder(states), self.data.actions])
-        bounded = np.isin(self.owners, [*self.encoder.angles, -1])[:, None]
+        bounded = np.isin(self.owners, [*self.encoder.angles, *self.data.quaternions.ravel(), -1])[
+            :, None
+        ]
         reach = np.where(bounded, unbounded(1), reach_of(features))
         return Residual(self.encoder, reach, self.factors, Weights.blank(self._table.sd > 0))
 

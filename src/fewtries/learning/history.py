@@ -64,7 +64,9 @@ def extremes(costs: Sequence[np.ndarray], ceiling: float) -> tuple[float, float]
 
 def check_costs(kind: Kind, run: Run) -> None:
     """Refuse, and close, a run whose stored costs are not those of this cost function."""
-    for entry in run.entries.values() if has_function(kind.problem.cost) else ():
+    for entry in (
+        run.entries.values() if has_function(kind.problem.cost) or kind.problem.robot else ()
+    ):
         if not np.allclose(kind.costs(entry.trial), entry.costs, 1e-6, 1e-12, True):
             run.close()
             raise InputError(

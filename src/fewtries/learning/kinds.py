@@ -13,8 +13,9 @@ from fewtries.dynamics import Launch, Shots, Transitions, fit_dynamics
 from fewtries.dynamics.adapter import OneStep
 from fewtries.dynamics.arcs import arc_of
 from fewtries.identification import Fit, Knowledge, Member, Recording
+from fewtries.identification.unmeasured import unmeasured
 from fewtries.learning.recipes import Recipe, numerics
-from fewtries.planning import Found, Setting, Tried, search
+from fewtries.planning import Found, Setting, Tried, first_trial, search
 from fewtries.policies import Controller, Law, Policy
 from fewtries.search import SEARCHES, Brief, Objective, ShotBrief, StepBrief
 from fewtries.trees import check_traceable
@@ -51,6 +52,10 @@ class Kind(ABC):
         """How many steps lack a reading."""
         return len(trial) - len(Transitions.of(self.problem, [trial]))
 
+    def first(self, rng: np.random.Generator, max_risk: float) -> Law | None:
+        """A first trial that is planned on what is known beforehand, if anything is."""
+        return None
+
     @abstractmethod
     def fit(self, trials: Sequence[Trial]) -> Any:
         """A `Fit`, or for one shot the `Shots`."""
@@ -60,6 +65,14 @@ class Kind(ABC):
 
 
 class Stepwise(Kind):
+    def first(self, rng: np.random.Generator, max_risk: float) -> Law | None:
+        if not self.problem.robot or self.recipe.model:
+            return None
+        with numerics():
+            fit = unmeasured(self.problem, self.recipe.knowledge(self.problem, []))
+            worst = self.cost.ceiling if np.isfinite(self.cost.ceiling) else 0.0
+            return first_trial(Setting(self.problem, fit, self.cost, worst, rng, max_risk))
+
     def fit(self, trials: Sequence[Trial]) -> Fit:
         with numerics():
             return Fit.of(self.problem, trials, self.recipe.knowledge(self.problem, trials))

@@ -1,5 +1,6 @@
 """Ask for a controller, run it, tell what happened."""
 
+import json
 import logging
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -68,6 +69,7 @@ class Learner:
         functions = function_digests(problem, self.recipe)
         self._run = Run(None if directory is None else Path(directory), settings, functions)
         check_costs(self._kind, self._run)
+        self._run.keep("robot", json.loads(json.dumps(settings.get("robot"))))
         self.max_risk = float(
             self._run.manifest.get("max_risk", MAX_RISK) if max_risk is None else max_risk
         )
@@ -75,11 +77,14 @@ class Learner:
             self._run.keep("max_risk", self.max_risk)
 
     def ask(self) -> Controller:
-        """The controller to try next: one that explores at first, and then the best that the model
+        """The controller to try next: one that explores at first, or is planned on the robot's file, and then the best that the model
         knows. If that is too risky, it is a more careful one that teaches the model more."""
         if self.informed:
             return self._offers.next(self._solve(), self._run, self._rng(EXPLORE))[0]
-        return self._offers.first(self._run, self._rng(EXPLORE))
+        rng, own = self._rng(EXPLORE), self._run.manifest.get("explore") or self._offers.given
+        if not own and (planned := self._kind.first(rng, self.max_risk)):
+            return self._offers.controller(planned)
+        return self._offers.first(self._run, rng)
 
     def tell(self, trial: Trial) -> Record:
         """Add a trial."""

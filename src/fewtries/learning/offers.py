@@ -16,7 +16,7 @@ from fewtries.planning import Tried
 from fewtries.policies import Controller, Explorer, Law, Own, Policy, Tracker
 from fewtries.policies.custom import Custom
 from fewtries.policies.explorer import doublets
-from fewtries.policies.laws import gave_up, rate_limited
+from fewtries.policies.laws import as_run, gave_up
 from fewtries.policies.refined import Refined
 from fewtries.search import Forecast
 
@@ -41,6 +41,11 @@ class Offers:
             c if c is None or isinstance(c, Explorer) else Controller(problem, Own(problem, c))
             for c in (explore, initial)
         )
+
+    @property
+    def given(self) -> bool:
+        """Whether the user has a controller for the first trial."""
+        return bool(self.explore or self.initial)
 
     def controller(self, policy: Law) -> Controller:
         return Controller(self.problem, self.bound(policy), fallback=self.initial)
@@ -113,8 +118,8 @@ class Offers:
 
 def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -> Iterator[Tried]:
     """The learned policies that ran in the trials from the place `since` on, newest first. Each is
-    judged by the middle one of its last three trials, unless one of the last two failed. A trial
-    with excitation counts only if it failed, or if the policy has had no other."""
+    judged by the middle one of its last three trials, unless one failed; after three, it
+    takes two of the last four. A trial with excitation counts only if it failed, or is the only one."""
     trials: dict[int, tuple[Law, list[Record], list[Record]]] = {}
     for record in () if offers.problem.shot else reversed(history[since:][-50:]):
         entry = run.entries[record.number]
@@ -131,13 +136,13 @@ def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -
 
     for policy, counted, others in trials.values():
         endings = sorted(ending(policy, record) for record in counted[:3] or others[:1])
-        failed = any(record.failed for record in counted[:2])
+        failed = sum(record.failed for record in counted[:4]) > (len(counted) > 3)
         yield Tried(policy, np.inf if failed else endings[len(endings) // 2], len(counted))
 
 
 def _guarded(problem: Problem, policy: Law, trial: Trial) -> bool:
     """Whether the policy gave up at any of the trial's readings."""
-    law = rate_limited(problem, policy)
+    law = as_run(problem, policy)
     memory = np.zeros(law.size)
     for state in trial.states[:-1][np.isfinite(trial.states[:-1]).all(axis=1)]:
         if gave_up(law, memory := law.act(memory, state)[1]):

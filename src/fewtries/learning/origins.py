@@ -57,6 +57,7 @@ def function_digests(problem: Problem, recipe: Recipe) -> dict[str, str]:
         "kernel": (None if isinstance(recipe.kernel, str) else recipe.kernel, (features, features)),
     }
     digests = {role: _digest(f, sizes) for role, (f, sizes) in functions.items() if f is not None}
+    digests |= {"robot's file": settings_digest(problem.robot.describe())} if problem.robot else {}
     parts = {"model": recipe.model, "policy": recipe.policy, "search": recipe.search}
     own = {role: part for role, part in parts.items() if not isinstance(part, str | None)}
     return digests | {role: _object_digest(part) for role, part in own.items()}

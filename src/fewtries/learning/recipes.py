@@ -16,6 +16,7 @@ from fewtries.costs import Box, Change, Sphere, has_function, terms_of
 from fewtries.dynamics import GAINS, KERNELS, Physics
 from fewtries.gp.custom import as_kernel
 from fewtries.identification import Knowledge
+from fewtries.identification.floating import Floating
 from fewtries.policies import NETWORKS
 from fewtries.policies.custom import Custom
 from fewtries.search import SEARCHES
@@ -143,6 +144,8 @@ class Recipe:
                     "basis functions": self.basis,
                     "a nominal model": self.nominal,
                     "a cost function": has_function(problem.cost),
+                    "a robot's file": problem.robot,
+                    "quaternions": problem.state.quaternions,
                     "a Change": Change in map(type, terms_of(problem.cost)),
                     "a Box": Box in map(type, terms_of(problem.cost)),
                     "a Sphere": Sphere in map(type, terms_of(problem.cost)),
@@ -177,7 +180,8 @@ class Recipe:
     def knowledge(self, problem: Problem, trials: Sequence[Trial]) -> Knowledge:
         """A model of the user's own is fitted here, and is then the prior."""
         nominal = self.model.fit(problem, list(trials)) if self.model else self.nominal
-        physics = self.physics(problem, nominal)
+        floating = None if nominal or self.basis else Floating.of(problem)
+        physics = floating or self.physics(problem, nominal)
         if self.model and physics:
             check_traceable(
                 physics.__call__,
@@ -194,8 +198,8 @@ class Recipe:
             inducing,
             self.inputs,
             physics,
-            nominal is not None,
-            bool(self.model),
+            bool(nominal or floating),
+            bool(self.model or floating),
         )
 
     def network(self, rng: np.random.Generator, features: np.ndarray, actions: int) -> Any:
@@ -211,7 +215,7 @@ class Recipe:
         if not isinstance(self.search, str):
             return partial(planning.searched, self.search)
         if self.policy == "default":
-            return planning.tracking
+            return planning.default
         from fewtries.planning.refinement import refined
 
         return partial(refined, self.network)

@@ -11,8 +11,10 @@ import numpy as np
 
 from fewtries.core import InputError, Margins, Problem, Range, Space, Start, Trial
 from fewtries.core.problem import NamedCost
+from fewtries.core.robot import Robot
 from fewtries.costs import COSTS, Cost
 from fewtries.policies import NETWORKS, Exploration, Law, Policy, Tracker
+from fewtries.policies.computed_torque import ComputedTorque
 from fewtries.policies.custom import Custom
 from fewtries.policies.networks import Path
 from fewtries.policies.refined import Refined
@@ -20,13 +22,14 @@ from fewtries.search import Forecast
 
 Arrays = Mapping[str, np.ndarray]
 ENDLESS = {"low": -inf, "high": inf, "max_rate": inf}
-OPTIONAL = ("disturbances", "margins")
+OPTIONAL = ("disturbances", "margins", "robot")
 """The keys that a manifest has only if the problem uses them."""
 
 KINDS = {
     **NETWORKS,
     **{"path": Path, "custom": Custom, "network": Policy},
     **{"tracker": Tracker, "refined": Refined, "exploration": Exploration},
+    "computed torque": ComputedTorque,
 }
 """The names under which policies and their networks are stored."""
 
@@ -38,11 +41,14 @@ def describe(problem: Problem) -> dict[str, Any]:
         space.update({s: [None if abs(x) == inf else x for x in space[s]] for s in ENDLESS})
         if not any(space["max_rate"]):
             del space["max_rate"]
+        if not space["quaternions"]:
+            del space["quaternions"]
     return {
         **{key: value for key, value in vars(problem).items() if value or key not in OPTIONAL},
         **spaces,
         "cost": problem.cost.describe() if isinstance(problem.cost, NamedCost) else "function",
         **({"margins": asdict(problem.margins)} if problem.margins else {}),
+        **({"robot": problem.robot.describe()} if problem.robot else {}),
         "start": problem.start and asdict(problem.start),
         "goals": {n: asdict(g) if isinstance(g, Range) else g for n, g in problem.goals.items()},
         "shot": problem.shot and {**vars(problem.shot), "launch": "function"},
@@ -52,7 +58,7 @@ def describe(problem: Problem) -> dict[str, Any]:
 class Unstored:
     """Stands for a cost function, which a run does not store. Its run can only be read."""
 
-    ceiling, obstacles = inf, ()
+    ceiling, obstacles, names = inf, (), ()
 
     def describe(self) -> Any:
         return "function"
@@ -102,7 +108,12 @@ def problem_of(manifest: Mapping[str, Any]) -> Problem:
         manifest["positions"],
         disturbances=manifest.get("disturbances", ()),
         margins=Margins(**manifest.get("margins", {})),
+        robot=robot_of(manifest),
     )
+
+
+def robot_of(manifest: Mapping[str, Any]) -> Robot | None:
+    return Robot.restored(manifest["robot"]) if manifest.get("robot") else None
 
 
 def named_arrays(prefix: str, record: Any) -> dict[str, Any]:

@@ -22,8 +22,8 @@ from fewtries.search import Forecast
 
 logger = logging.getLogger("fewtries.runs")
 
-FREE = ("format", "version", "task", "explore", "dropped", "max_risk")
-"""The keys of a manifest that no policy depends on."""
+FREE = ("format", "version", "task", "explore", "dropped", "max_risk", "robot")
+"""The keys of a manifest that may change. A robot's file counts among the functions."""
 
 
 class Run:

@@ -6,7 +6,7 @@ and it holds far from the data. Time is in steps, and `rates` turn speeds into m
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -83,6 +83,7 @@ class Mechanics:
     leads: np.ndarray  # (joints, 1 or particles): steps by which a position leads its speed
     creep: np.ndarray  # (joints, 1): dry friction turns over within about this speed
     substeps: int = 1  # of Runge-Kutta's method; 0 for one step of the midpoint method
+    batch: ClassVar[int] = 2500  # so many points at once fit the processor's cache
 
     def pushes(self, q: Array, v: Array, action: Array) -> Array:
         """The signals that `drive` weighs."""
@@ -144,6 +145,32 @@ class Mechanics:
     @cached_property
     def _creep_squared(self) -> np.ndarray:
         return self.creep**2
+
+    def mean_forces(
+        self,
+        wanted: "Mechanics",
+        path: np.ndarray,
+        following: np.ndarray,
+        drive: np.ndarray,
+    ) -> np.ndarray:
+        """The mean over a step of the force of each of the `wanted` weights, by Gauss's rule."""
+        (q0, v0), (q1, v1) = self.coordinates(path), self.coordinates(following)
+        mean, slope = np.split(drive, 2)
+        t = (0.5 + np.array([-1, 1]) / 12**0.5)[:, None]
+
+        def both(array: np.ndarray) -> np.ndarray:
+            return array.reshape(len(array), -1)
+
+        # The path within the step is the Hermite cubic through both ends.
+        q0, v0, q1, v1, mean, slope = (x[:, None] for x in (q0, v0, q1, v1, mean, slope))
+        square = 3 * (q1 - q0) - 2 * v0 - v1
+        cube = v0 + v1 - 2 * (q1 - q0)
+        q = q0 + t * (v0 + t * (square + t * cube))
+        v = v0 + t * (2 * square + 3 * t * cube)
+        accelerations = 2 * square + 6 * t * cube
+        actions = mean + slope * (t - 0.5)
+        forces = wanted.regressors(both(q), both(v), both(actions), both(accelerations))
+        return forces.reshape(*forces.shape[:2], 2, path.shape[1]).mean(axis=2)
 
     def regressors(self, q: Array, v: Array, action: Array, accelerations: Array) -> np.ndarray:
         """(weights, joints, points): the force of a unit of each of the Lagrangian's values, and

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Plant:
     stops: np.ndarray  # (2, states, 1): the lower and the upper end stops
     disturbances: int
     known: Callable[[Array, Array], Array] | None = None  # a user's terms, of a state and a drive
+    quaternions: Any = ()  # the rows of each
 
     @property
     def size(self) -> int:
@@ -55,6 +56,9 @@ class Plant:
             moves = mechanics.change(state, inputs[self.disturbances :], forcing[mechanics.speeds])
             change = self._unforced * change + self._joints @ moves
         free = state + change
+        for rows in self.quaternions:
+            inside = np.isin(range(self.size), rows)[:, None]
+            free = free * xp.where(inside, ((free[rows] ** 2).sum(axis=0) + 1e-12) ** -0.5, 1)
         if not self._stopped:
             return free
         held = xp.minimum(xp.maximum(free, self.stops[0]), self.stops[1])
@@ -72,6 +76,7 @@ class Plant:
             lambda x: self.step(x[:n], x[n : n + k], x[n + k :]),
             point,
             np.append(range(n + k), n + k + forced),
+            self.mechanics.batch if self.mechanics else Mechanics.batch,
         )
         free = (self.stops[0] < following) & (following < self.stops[1])
         by_forcing = np.eye(n)[..., None] * free
@@ -102,12 +107,11 @@ def unbounded(rows: int) -> np.ndarray:
 
 
 def jacobian(
-    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, rows: np.ndarray
+    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, rows: np.ndarray, batch: int = Mechanics.batch
 ) -> tuple[np.ndarray, np.ndarray]:
     """The function's values at the columns `points`, and its Jacobian (outputs, rows, points)."""
     nudges = NUDGE * np.eye(len(points) + 1, len(points), -1)[np.append(0, rows + 1)].T[..., None]
-    # Batches that fit the processor's cache.
-    batches = np.array_split(points, points.shape[1] * nudges.shape[1] // 2500 + 1, axis=1)
-    values = [function((batch[:, None] + nudges).reshape(len(points), -1)) for batch in batches]
+    batches = np.array_split(points, points.shape[1] * nudges.shape[1] // batch + 1, axis=1)
+    values = [function((part[:, None] + nudges).reshape(len(points), -1)) for part in batches]
     values = np.concatenate([v.reshape(len(v), nudges.shape[1], -1) for v in values], axis=2)
     return values[:, 0], (values[:, 1:] - values[:, :1]) / NUDGE

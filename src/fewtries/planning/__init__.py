@@ -1,7 +1,7 @@
 """The default search: paths, a feedback policy along them, and one evaluator for all candidates."""
 
 from fewtries.planning.evaluator import Particles, rollouts
-from fewtries.planning.pipeline import Found, Maker, Tried, search, searched, tracking
+from fewtries.planning.pipeline import Found, Maker, Tried, default, first_trial, search, searched
 from fewtries.planning.setting import Setting
 
 __all__ = [
@@ -10,8 +10,9 @@ __all__ = [
     "Particles",
     "Setting",
     "Tried",
+    "default",
+    "first_trial",
     "rollouts",
     "search",
     "searched",
-    "tracking",
 ]

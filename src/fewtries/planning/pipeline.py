@@ -14,9 +14,11 @@ from fewtries.planning.careful import careful, run_up
 from fewtries.planning.collocation import Collocation, at_knots
 from fewtries.planning.coverage import covering
 from fewtries.planning.evaluator import ARRIVED, Outcome, Starts, at_margins, judged
+from fewtries.planning.servoing import driven, probing, servoing
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Tracker
+from fewtries.policies.computed_torque import ComputedTorque
 from fewtries.search.objective import Forecast
 
 logger = logging.getLogger("fewtries")
@@ -82,19 +84,32 @@ def search(
     return bolder if (bolder := keeping(firm)).arrives else found
 
 
-def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
+def first_trial(setting: Setting) -> Law | None:
+    """A careful one on a model that no trial has informed. Paths need to know where they start."""
+    if driven(setting):
+        return probing(setting, *_posed(setting)[1:])[0]
+    if not setting.problem.start:
+        return None
+    solver, start, targets = _posed(setting)
+    return careful(solver, start, targets, tracking(setting, solver, start, targets)[0], None)[0]
+
+
+def _posed(setting: Setting) -> tuple[Collocation, Starts, Targets]:
     start = _typical(setting)
     readings = start[0][: setting.readings]
-    context = at_knots(start[1])
-    targets = Targets.of(setting, readings, context)
-    solver = guesses.collocation_for(setting, readings, targets)
+    targets = Targets.of(setting, readings, at_knots(start[1]))
+    return guesses.collocation_for(setting, readings, targets), start, targets
+
+
+def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
+    solver, start, targets = _posed(setting)
     reached = targets.least[:, -1].mean() + ARRIVED * targets.unit
     proven = next((t for t in tried if t.ending < reached), None)
     failed = any(t.policy is last and t.ending == np.inf for t in tried)
     old = proven.policy if proven else last if hasattr(last, "act") and not failed else None
     trials = 128 if setting.limited else 48
 
-    if outcome := None if failed else _settled(setting, targets, tried, proven, last, trials):
+    if outcome := _settled(setting, targets, tried, proven, last, trials):
         policy, why = (
             last,
             "real trials have proven it"
@@ -120,11 +135,17 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     setting.note(outcome.forecast.cost)
 
     instead = None
-    if setting.problem.steady and not proven and not outcome.arrived.any():
+    if isinstance(policy, ComputedTorque):
+        instead = (
+            probing(setting, start, targets) if outcome.forecast.risk > setting.max_risk else None
+        )
+    elif setting.problem.steady and not proven and not outcome.arrived.any():
         instead = run_up(solver, start, targets)
     # A policy that hardly leaves its start would teach nothing.
     idle = not proven and outcome.excess.mean() > IDLE and outcome.remaining.mean() > 0.8
-    if not instead and (idle or outcome.forecast.risk > setting.max_risk):
+    if not (instead or isinstance(policy, ComputedTorque)) and (
+        idle or outcome.forecast.risk > setting.max_risk
+    ):
         instead = careful(solver, start, targets, policy, proven and proven.policy)
     arrives = bool(np.median(outcome.ending) < ARRIVED)
     stays = bool(proven and policy is proven.policy)
@@ -155,6 +176,22 @@ def _settled(
 
 def _count(tried: Sequence[Tried], policy: Any) -> int:
     return next((each.trials for each in tried if each.policy is policy), 0)
+
+
+def default(
+    setting: Setting, solver: Collocation, start: Starts, targets: Targets
+) -> tuple[Law, str]:
+    """Inverse dynamics takes little search, so paths are planned only if that falls short."""
+    if not driven(setting):
+        return tracking(setting, solver, start, targets)
+    policy, outcome = servoing(setting, start, targets)
+    field = [(policy, "The policy is inverse dynamics and feedback, along smooth moves.")]
+    # A path cannot mend a model that is unsure, or a target that is out of reach.
+    if outcome.violated.mean() < 0.5 and np.median(outcome.remaining) < 0.2:
+        return field[0]
+    field.append(tracking(setting, solver, start, targets))
+    outcomes = judged(setting, targets, [policy for policy, _ in field], 32)
+    return field[int(np.argmin([outcome.loss for outcome in outcomes]))]
 
 
 def tracking(

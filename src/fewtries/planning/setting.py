@@ -94,8 +94,12 @@ class Setting:
     @cached_property
     def limited(self) -> bool:
         """Whether there is a risk to speak of."""
-        points = np.zeros((len(self.order) + len(self.rate), 1))
-        return bool(np.isfinite(self.limits).any() or len(self.intrusions(points)))
+        return bool(np.isfinite(self.limits).any() or self.intruded)
+
+    @cached_property
+    def intruded(self) -> bool:
+        """Whether there are obstacles."""
+        return len(self.intrusions(np.zeros((len(self.order) + len(self.rate), 1)))) > 0
 
     def states(self, values: Array) -> Array:
         """(..., values, n) as the problem's states."""
@@ -146,7 +150,8 @@ class Setting:
         shape, size = points.shape, len(self.order)
         points = points.reshape(len(points), -1)
         states, actions = self.states(points[:size]), self.actions(points[size:])
-        table = in_chunks(partial(_with_gradient, self._cost, surrogate), states, actions)
+        chunk = 64 if self.problem.robot else 512  # Kinematics make each column dear.
+        table = in_chunks(partial(_with_gradient, self._cost, surrogate), states, actions, size=chunk)
         table = np.nan_to_num(table, posinf=1e100, neginf=-1e100)
         gradient = np.vstack(
             [
@@ -165,6 +170,8 @@ class Setting:
     def intrusions(self, points: np.ndarray) -> np.ndarray:
         """(obstacles, n): above 0 inside each, and above -1 near it."""
         size = len(self.order)
+        if vars(self).get("intruded") is False:
+            return points[:0]
         return np.reshape(
             self.cost.intrusions(self.states(points[:size]), self.actions(points[size:])),
             (-1, points.shape[1]),

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtries.core import InputError, Problem, Range, numbers
 from fewtries.policies.explorer import Exploration, doublets
-from fewtries.policies.laws import Law, gave_up, rate_limited
+from fewtries.policies.laws import Law, RateLimited, as_run, gave_up, rate_limited
 
 logger = logging.getLogger("fewtries")
 
@@ -27,7 +27,8 @@ class Controller:
 
     def __init__(self, problem: Problem, policy: Law, fallback: "Controller | None" = None) -> None:
         self.problem, self.policy, self.fallback = problem, policy, fallback
-        self.law, self._names = rate_limited(problem, policy), problem.seen
+        self._names = problem.seen
+        self.law = (rate_limited if isinstance(policy, Own) else as_run)(problem, policy)
         self._reach = problem.goals if problem.shot else {}
         self._low, self._high = np.array([problem.action.low, problem.action.high])
         self._middle, self._half = (column[:, 0] for column in problem.action.box)
@@ -85,7 +86,7 @@ class Controller:
             action = self.fallback(state) if self.fallback else rest
         change = np.array(self.problem.action.max_rate) * self.problem.dt
         action = action if last is None else np.clip(action, last - change, last + change)
-        if self.law is not self.policy:  # The limit on the rate goes on from here.
+        if isinstance(self.law, RateLimited):  # The limit on the rate goes on from here.
             self._memory[1 : 1 + len(action)] = (action - self._middle) / self._half
         return action
 

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from fewtries.core import Array, Problem, namespace
+from fewtries.core.quaternions import USUAL, beside
 
 
 class Law(Protocol):
@@ -68,3 +69,35 @@ def rate_limited(problem: Problem, law: Law) -> Law:
     middle, half = (column[:, 0] for column in problem.action.box)
     spare = np.minimum(3e-7 * (1 + np.abs(middle) / half), change / 2)
     return RateLimited(law, np.where(change < 2, change - spare, 2), -middle / half)
+
+
+@dataclass(frozen=True, eq=False)
+class Aligned:
+    """Gives a law each quaternion at unit length, and never with a jump to -q. The memory is the
+    last of each, and the law's own."""
+
+    law: Law
+    rows: np.ndarray  # (quaternions, 4)
+
+    @property
+    def size(self) -> int:
+        return self.rows.size + self.law.size
+
+    def act(self, memory: Array, state: Array) -> tuple[Array, Array]:
+        xp, count = namespace(state), self.rows.size
+        last = memory[..., :count].reshape(*memory.shape[:-1], -1, 4)
+        turned = beside(state[..., self.rows], last + 1e-9 * USUAL).reshape(*last.shape[:-2], count)
+        places = np.eye(state.shape[-1])[self.rows.ravel()]
+        action, own = self.law.act(
+            memory[..., count:], state * ~places.any(axis=0) + turned @ places
+        )
+        return action, xp.concatenate([turned, own], axis=-1)
+
+    def gave_up(self, memory: Array) -> Array:
+        return gave_up(self.law, memory[..., self.rows.size :])
+
+
+def as_run(problem: Problem, law: Law) -> Law:
+    """`law` as it runs on readings: with their quaternions aligned, and within `max_rate`."""
+    rows = np.array(problem.state.quaternion_indices)
+    return rate_limited(problem, Aligned(law, rows) if len(rows) and not problem.shot else law)

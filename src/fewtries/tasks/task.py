@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial, wrap
+from fewtries.costs.points import Point
 from fewtries.learning import System
 from fewtries.logs import read_log
 
@@ -27,16 +28,14 @@ class Hold:
             if problem.shot
             else states[-round(self.seconds / problem.dt) - 1 :]
         )
-        for name, column in zip(self.within, problem.state.indices(self.within), strict=True):
-            target = self.target[name]
-            target = (
-                last[:, problem.state.names.index(target)] if isinstance(target, str) else target
-            )
-            error = last[:, column] - target
-            error = wrap(error) if name in problem.state.angles else error
-            if not np.all(np.abs(error) < self.within[name]):
-                return False
-        return True
+        names = [*self.target, *[goal for goal in self.target.values() if isinstance(goal, str)]]
+        if assembly := problem.assembly:
+            last = assembly.extend(assembly.frames_in(names), last)
+        target = {name: self.target[name] for name in self.within}
+        point = Point.of(target, problem.extended(names), problem.action)
+        errors = np.array(point.errors(last.T, last.T[:0])).reshape(len(target), len(last))
+        errors = np.where(np.c_[list(point.angles)], wrap(errors), errors)
+        return bool(np.all(np.abs(errors) < np.c_[list(self.within.values())]))
 
 
 @dataclass(frozen=True)

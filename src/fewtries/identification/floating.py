@@ -1,0 +1,60 @@
+"""The file of a robot with a floating base, as a nominal model."""
+
+from functools import cached_property
+
+import jax.numpy as jnp
+import numpy as np
+
+from fewtries.core import Array, Problem
+from fewtries.core.assembly import Assembly
+from fewtries.models.rigid_body import Forcing, RigidBodies, State
+from fewtries.trees import static, tree
+
+
+@tree
+class Floating:
+    """Its basis functions are what the actions add to each speed's change. So the strength of the
+    motors and the mass that they move are learned apart from gravity."""
+
+    middle: Array  # of the action bounds, (actions, 1)
+    half: Array
+    assembly: Assembly = static()
+    dt: float = static()
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Floating | None":
+        assembly = problem.assembly
+        return (
+            cls(*problem.action.box, assembly, problem.dt)
+            if assembly and assembly.floating
+            else None
+        )
+
+    def __call__(self, states: Array, actions: Array) -> tuple[Array, Array]:
+        """The basis functions and the nominal change of each state, a column a point."""
+        assembly, rows = self.assembly, states.T
+        (bodies, file), speeds = RigidBodies.of(assembly), self._speeds
+        first = State(rows @ assembly.reading, rows @ speeds, assembly.base(rows))
+        both = State(*[jnp.stack([table, table]) for table in first])
+        taken = (self.middle + self.half * actions).T
+        forcing = Forcing(
+            jnp.stack([taken, 0 * taken]), 0, 0, np.full(len(speeds.T), 0.02), file.friction.any()
+        )
+        after = bodies.advanced(file, both, forcing, self.dt, exact=True)
+        turning = np.eye(len(states))[list(assembly.state.quaternion_indices[0])]
+        changes = (after.q[0] - first.q) @ assembly.reading.T + (after.v[0] - first.v) @ speeds.T
+        changes += (after.base[0] - first.base) @ turning
+        return (after.v[0] - after.v[1]).T, changes.T
+
+    @cached_property
+    def _speeds(self) -> np.ndarray:
+        """(states, joints): from a state to the speeds."""
+        state = self.assembly.state
+        after = state.names[state.names.index(state.quaternions[0][0]) :]
+        taken = {*state.rates, *state.rates.values(), *np.ravel(state.quaternions)}
+        spins = iter([name for name in (*after, *state.names) if name not in taken])
+        names = [
+            state.rates.get(j.name) or (next(spins) if j.kind == "base" else "")
+            for j in self.assembly.joints
+        ]
+        return 1.0 * np.equal.outer(state.names, names)

@@ -1,0 +1,56 @@
+"""The model of a robot before any trial: its file, with all the doubt of the prior."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewtries.core import Problem, Trial
+from fewtries.identification.fit import Fit, Member, model_of, normalised
+from fewtries.identification.knowledge import Knowledge
+from fewtries.identification.recording import Recording
+from fewtries.identification.skeleton import first_actuator, joints_in_file, skeleton
+from fewtries.models.multibody import Multibody
+
+DOUBT = 0.3
+"""A factor on the prior's sds. Draws from the whole of it would have negative masses."""
+
+
+def unmeasured(problem: Problem, knowledge: Knowledge) -> Fit:
+    data = Recording.of(problem, [_gentle(problem)])
+    data, pairs, knowledge = normalised(data, knowledge)
+    assert knowledge.units
+    joints = joints_in_file(data, pairs)
+    actuator = first_actuator(replace(data, problem=replace(problem, delay=problem.delay or 0)))
+    estimator = skeleton(data, actuator, joints, None if joints else False, knowledge, False)
+    estimator.active = estimator.active & (estimator.parts.values[:, 0] != 0)
+    if isinstance(mechanics := estimator.parts.plant.mechanics, Multibody):
+        # A file that gives no rotor leaves a light link whose inertia can only be greater.
+        each = mechanics.lagrangian.file.like(mechanics.lagrangian.directions)
+        harmless = ~each.armature.any(axis=1) & (
+            each.moments.any(axis=(1, 2, 3)) <= each.loads.any(axis=(1, 2))
+        )
+        estimator.parts.split(estimator.active)["lagrangian"][:] = harmless & (
+            np.arange(len(harmless)) < 2 + 5 * len(each.loads[0])
+        )
+    estimator.precision = np.eye(estimator.active.sum()) / DOUBT**2
+    model = model_of(estimator, *knowledge.units)
+    return Fit([Member(model)], data, np.zeros_like(data.wild), measured=False)
+
+
+def _gentle(problem: Problem) -> Trial:
+    """Swings about the start, or the file's home pose, that give each reading a usual size."""
+    space, assembly, rng = problem.state, problem.assembly, np.random.default_rng(0)
+    assert assembly
+    home = {joint.name: joint.home for joint in assembly.joints}
+    home |= {group[0]: 1.0 for group in space.quaternions}
+    start = problem.start.mean if problem.start else [home.get(name, 0) for name in space.names]
+    time = np.arange(64)[:, None] * problem.dt
+    rates = rng.uniform(0.7, 1.3, len(space)) * min(12 / problem.duration, 0.3 / problem.dt)
+    sizes = np.minimum(np.subtract(space.high, space.low) / 8, 0.3)
+    sizes[np.ravel(space.quaternion_indices).astype(int)] = 0.1
+    states = start + sizes * np.sin(rates * time)
+    for position, speed in space.rate_indices.items():
+        states[:, speed] = sizes[position] * rates[position] * np.cos(rates[position] * time[:, 0])
+    middle, half = np.array(problem.action.box)[..., 0]
+    states += 1e-4 * rng.standard_normal(states.shape) * (time > 0)
+    return Trial(states, middle + half * rng.normal(0, 0.2, (len(time) - 1, len(half))))
