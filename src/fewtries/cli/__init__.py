@@ -17,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", user_cache_dir("fewtries"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.3")
     commands = [
+        files.init,
         runs.learn,
         runs.test,
         runs.report,

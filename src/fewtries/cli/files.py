@@ -1,5 +1,6 @@
-"""The loop by files, for a robot that does not run Python."""
+"""Task files, and the loop by files, for a robot that does not run Python."""
 
+import os
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,31 @@ if TYPE_CHECKING:
     from fewtries.learning import Learner
     from fewtries.policies import Controller
     from fewtries.tasks import Job
+
+
+def init(
+    robot: Path, /, out: Path | None = None, hand: str | None = None, json: bool = False
+) -> None:
+    """Write a task file for an arm, with its joints, limits and bounds filled in.
+
+    Args:
+        robot: An MJCF or URDF file.
+        out: The task file. By default the robot's name with .toml, in this folder.
+        hand: The site or body that reaches for the target. By default the arm's last.
+        json: Print the result as JSON, and nothing else, on standard output.
+    """
+    with Display(json) as display:
+        from fewtries.core import InputError
+        from fewtries.core.robot_file import read_robot
+        from fewtries.tasks.template import task_for
+
+        if (out := (out or Path(f"{robot.stem}.toml")).expanduser()).exists():
+            raise InputError(f"{out} exists, and is left as it is. Give another name with --out.")
+        way = Path(os.path.relpath(robot.expanduser().resolve(), out.resolve().parent)).as_posix()
+        out.write_text(task_for(read_robot(robot), way, hand), encoding="utf-8")
+        display.result(
+            {"task": str(out)}, f"The task is {out}. Check it, and run: fewtries learn {out}"
+        )
 
 
 def ask(

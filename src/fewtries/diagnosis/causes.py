@@ -8,8 +8,10 @@ from fewtries.diagnosis.authority import needed_range
 from fewtries.diagnosis.evidence import ACCURATE, Evidence, noise_shares
 from fewtries.diagnosis.garbling import find_garbling
 from fewtries.diagnosis.windows import rms
+from fewtries.identification.comparison import faults
 from fewtries.identification.summary import listed
 from fewtries.learning.recipes import numerics
+from fewtries.models.state_space import StateSpace
 from fewtries.planning import Setting
 
 PATIENCE = 3
@@ -18,7 +20,7 @@ PATIENCE = 3
 
 @dataclass(frozen=True)
 class Finding:
-    """`kind` is "log", "step", "idle", "unexplained" or "weak"."""
+    """`kind` is "log", "file", "step", "idle", "unexplained" or "weak"."""
 
     kind: str
     cause: str
@@ -29,7 +31,9 @@ def find_cause(evidence: Evidence) -> Finding | None:
     """What the model has dealt with, such as a hidden state or a changed system, is no cause."""
     if evidence.problem.shot:
         return None
-    tests = [_garbled] + [_too_long, _idle, _unexplained, _too_weak] * (not evidence.reached)
+    tests = [_garbled, _misfiled] + [_too_long, _idle, _unexplained, _too_weak] * (
+        not evidence.reached
+    )
     with numerics():
         return next(filter(None, (test(evidence) for test in tests)), None)
 
@@ -47,6 +51,18 @@ def _garbled(evidence: Evidence) -> Finding | None:
         "Mend that log, and any other that was made in the same way: each row holds a state and "
         "the action that answered it. Then drop those trials with `fewtries drop` or "
         "`learner.drop`, and tell them again.",
+    )
+
+
+def _misfiled(evidence: Evidence) -> Finding | None:
+    model = evidence.learner.model.model
+    if not (found := isinstance(model, StateSpace) and list(faults(model, evidence.problem))):
+        return None
+    return Finding(
+        "file",
+        " ".join(found),
+        "Check the file against the robot, and correct it. Then take this run's trials over in a "
+        "new one, with --source or `take_over`.",
     )
 
 

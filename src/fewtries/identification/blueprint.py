@@ -32,7 +32,7 @@ def multibody_of(
     box = problem.action.box[0][:, 0], problem.action.box[1][:, 0]
     offsets, scales = units.offset[positions, 0], units.scale[positions, 0]
     usual = offsets + scales * data.path[positions].mean(axis=1)
-    masses = np.diag(bodies.inertia(file, bodies.tree.motion(usual, 0 * usual)))
+    masses = np.diag(inertia := bodies.inertia(file, bodies.tree.motion(usual, 0 * usual)))
     forces = np.minimum(np.abs(bodies.laws[1]) * box[1], np.abs(bodies.efforts).max(axis=0))
     efforts = [forces @ np.abs(bodies.gears), 30 * masses, [j.effort for j in assembly.joints]]
     directions = np.array(
@@ -53,6 +53,7 @@ def multibody_of(
         offsets=offsets,
         scales=scales * rates,
         masses=masses + problem.dt * (file.damping + holding) + np.max(efforts, axis=0) / 300,
+        least=np.maximum(0.1 / np.diag(np.linalg.pinv(inertia)).clip(1e-9), 0.3 * file.armature),
         box=box,
     )
     return mechanics, [
@@ -90,6 +91,7 @@ def _errors(assembly: Assembly, file: Physical, efforts: np.ndarray) -> Iterator
             yield none._replace(loads=(1 - felt[link]).round(6) * payload.loads)
     of_joints = {"armature": 0.01, "damping": 0.02, "friction": 0.02, "bias": 0.003}
     sds = {name: getattr(file, name) / 2 + share * efforts for name, share in of_joints.items()}
+    sds["armature"] = np.where(file.armature > 0, 0.25 * file.armature, sds["armature"])
     for name, sd in (sds | {"gains": 0.1 * file.gains, "braking": 0.3 * file.braking}).items():
         yield from (none._replace(**{name: row}) for row in np.diag(sd))
 
@@ -109,13 +111,27 @@ def corrected(
         for k, name in enumerate(problem.action.names)
         if not mechanics.bodies.laws[2, k]
     }
-    for words, bodies in reversals.items() if data.free.sum() > 20 else ():
+    for words, bodies in reversals.items() if data.free.sum() > 8 else ():
         other, less = _regressed(
             replace(mechanics, bodies=bodies, doubts=(words,)), data, path, drive
         )
         if less < misfit - REVERSAL * (not best.doubts):
             best, misfit = other, less
-    return best
+
+    def error(mechanics: Multibody) -> float:
+        moved = (
+            path[mechanics.positions]
+            + mechanics.change(path, drive, 0 * mechanics.rates)[: len(mechanics.rates)]
+        )
+        return np.log(
+            rms((moved - np.roll(path[mechanics.positions], -1, axis=1))[:, data.free])
+        ).sum()
+
+    # Where stiff servos hide the forces, the regression may be worse than none.
+    shrunk = [
+        replace(best.lagrangian, values=share * best.lagrangian.values) for share in (1, 0.3, 0)
+    ]
+    return min((replace(best, lagrangian=each) for each in shrunk), key=error)
 
 
 def _regressed(

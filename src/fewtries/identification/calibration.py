@@ -10,6 +10,7 @@ import numpy as np
 
 from fewtries.identification.recording import Recording
 from fewtries.identification.validation import Validation
+from fewtries.models.multibody import Multibody
 from fewtries.models.state_space import StateSpace
 
 DRAWS, HORIZON = 32, 128
@@ -32,7 +33,10 @@ def calibrated(model: StateSpace, data: Recording, validation: Validation) -> St
 
 def _excess(model: StateSpace, data: Recording, validation: Validation) -> float:
     """The greatest ratio of the draws' spread to the held-out errors' sd, in a typical window."""
-    times = validation.times[: HORIZON + 1, ::4]
+    dear = isinstance(model.parts.plant.mechanics, Multibody)
+    times = (
+        validation.times[: HORIZON // 8 + 1, ::8] if dear else validation.times[: HORIZON + 1, ::4]
+    )
     windows = times.shape[1]
     rng = np.random.default_rng(0)
 

@@ -15,6 +15,9 @@ logger = logging.getLogger("fewtries")
 EXPLAINED = 0.05
 """A model explains a system if its process noise is under this share of each state's change."""
 
+FAITHFUL = -4.0
+"""The score of a robot's file that predicts to about a fifth of the readings' sds."""
+
 EXACT = 3e-4
 """It is exact if the sensors' noise too is under this share."""
 
@@ -33,7 +36,9 @@ class Candidate:
         if parent:
             handicap = parent.handicap + 0.07
         else:
-            handicap = 0.0 if estimator.parts.plant.mechanics else 0.2
+            mechanics = estimator.parts.plant.mechanics
+            # A robot's file holds far from the data, which no score shows.
+            handicap = -1.0 if isinstance(mechanics, Multibody) else 0.0 if mechanics else 0.2
         origin = (parent.origin or parent) if parent and free_running else None
         validation = Validation.of(estimator, longest=max(256, len(estimator.data) // 8))
         made = cls(estimator, validation, handicap, origin)
@@ -53,9 +58,12 @@ class Candidate:
         return bool(self.estimator.parts.plant.mechanics)
 
     @property
-    def filed(self) -> bool:
-        """Whether its mechanics are those of a robot's file."""
-        return isinstance(self.estimator.parts.plant.mechanics, Multibody)
+    def faithful(self) -> bool:
+        """Whether it is a robot's file that predicts well, or that too few steps have put in doubt.
+        More terms, or another model of many joints, would then take long and gain little."""
+        estimator = self.estimator
+        filed = isinstance(estimator.parts.plant.mechanics, Multibody)
+        return filed and (self.score < FAITHFUL or len(estimator.data) < estimator.active.sum())
 
     @property
     def evidence(self) -> float:

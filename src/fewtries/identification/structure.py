@@ -14,6 +14,7 @@ from fewtries.identification.changes import last_change
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.growth import on_other_data, parents, with_gp, with_hidden
 from fewtries.identification.knowledge import Knowledge
+from fewtries.identification.linkage import MOST_LINKS
 from fewtries.identification.prior import FINE, FIRST, NONLINEAR
 from fewtries.identification.recording import Recording
 from fewtries.identification.schedule import many_step, settle, tracking, with_lag
@@ -41,6 +42,7 @@ class Structures:
 
     def __init__(self, whole: Recording, knowledge: Knowledge) -> None:
         steps = max(1000, 50 * len(whole) ** 0.4) * np.clip(6 / len(whole.path), 0.3, 1)
+        steps *= 0.7 if whole.problem.robot else 1  # A file leaves less to be learned.
         self.whole = whole
         self.data = whole.lively().sample(int(steps))
         self.knowledge = knowledge
@@ -80,7 +82,7 @@ class Structures:
             leader = max((line[-1] for line in lines), key=lambda c: c.evidence, default=None)
             if joints and leader and (leader.estimator.unexplained < EXPLAINED or self.spent > 0.4):
                 continue
-            if leader and leader.filed and leader.estimator.unexplained < 0.7 and self.spent > 0.4:
+            if leader and leader.faithful and len(leader.estimator.parts.plant.joints) > MOST_LINKS:
                 break
             estimator = skeleton(data, actuator, joints, linked, knowledge)
             self._settle(estimator, FIRST, 8 if joints or not leader else 4)
@@ -107,7 +109,7 @@ class Structures:
         return max(estimator, other, key=lambda e: e.evidence)
 
     def _line(self, base: Candidate) -> Line:
-        if base.content or (base.filed and base.estimator.unexplained < 6 * EXPLAINED):
+        if base.content or base.faithful:
             return [base]
         richer = self._settle(base.estimator.copy(), NONLINEAR, 10)
         if richer.evidence < base.estimator.evidence + 3 + 0.03 * richer.data.readings.size:
@@ -128,7 +130,11 @@ class Structures:
         without mechanics gets two even if the evidence does not ask for them, given enough data."""
         last = line[0]
         size, mechanical = self.data.readings.size, last.mechanical
-        if line[-1].content or (mechanical and line[-1].estimator.unexplained < 2 * EXPLAINED):
+        if (
+            line[-1].content
+            or line[-1].faithful
+            or (mechanical and line[-1].estimator.unexplained < 2 * EXPLAINED)
+        ):
             return
         for count in range(MOST_HIDDEN):
             estimator, rows = last.estimator, parents(last.estimator)
@@ -155,7 +161,13 @@ class Structures:
         """
         estimator, knowledge = plain.estimator, self.knowledge
         unstable = estimator.unexplained < 3 * EXPLAINED and plain.validation.unstable
-        if plain.content or unstable or plain.score > best + 3.5 or self.spent > 1:
+        if (
+            plain.content
+            or plain.faithful
+            or unstable
+            or plain.score > best + 3.5
+            or self.spent > 1
+        ):
             return []
         free = Candidate.of(self._charged(many_step(estimator, 13), 8), plain, free_running=True)
         rows = estimator.parts.plant.size - len(estimator.parts.plant.joints)

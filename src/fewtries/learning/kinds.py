@@ -1,5 +1,6 @@
 """What the loop does differently for the default search, the baselines, and one-shot problems."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,12 +14,16 @@ from fewtries.dynamics import Launch, Shots, Transitions, fit_dynamics
 from fewtries.dynamics.adapter import OneStep
 from fewtries.dynamics.arcs import arc_of
 from fewtries.identification import Fit, Knowledge, Member, Recording
+from fewtries.identification.comparison import faults
 from fewtries.identification.unmeasured import unmeasured
 from fewtries.learning.recipes import Recipe, numerics
+from fewtries.models.state_space import StateSpace
 from fewtries.planning import Found, Setting, Tried, first_trial, search
 from fewtries.policies import Controller, Law, Policy
 from fewtries.search import SEARCHES, Brief, Objective, ShotBrief, StepBrief
 from fewtries.trees import check_traceable
+
+logger = logging.getLogger("fewtries")
 
 EXAMPLES = 2048
 """How many of the visited states give a new policy its scales and its centres."""
@@ -75,7 +80,12 @@ class Stepwise(Kind):
 
     def fit(self, trials: Sequence[Trial]) -> Fit:
         with numerics():
-            return Fit.of(self.problem, trials, self.recipe.knowledge(self.problem, trials))
+            fit = Fit.of(self.problem, trials, self.recipe.knowledge(self.problem, trials))
+            for words in (
+                faults(fit.model, self.problem) if isinstance(fit.model, StateSpace) else ()
+            ):
+                logger.warning(words)
+        return fit
 
     def search(self, model: Fit, experience: Experience, rng: np.random.Generator) -> Found:
         setting = Setting(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fewtries.core import InputError, Problem, Trial
+from fewtries.core.quaternions import continuous
 from fewtries.logs.signals import Signal
 
 GAP, DROP_OUT = 5, 20
@@ -30,6 +31,8 @@ def trials(problem: Problem, signals: Mapping[str, Signal]) -> list[Trial]:
         ).snapped(times, row * (0.1 if name in sensed else 0.25))
         for name, signal in signals.items()
     }
+    for group in problem.state.quaternions:
+        signals |= _unflipped({name: signals[name] for name in group if name in sensed})
     first = max(signals[name].times[0] for name in sensed)
     last = min(signals[name].times[-1] for name in sensed)
     found = []
@@ -38,6 +41,19 @@ def trials(problem: Problem, signals: Mapping[str, Signal]) -> list[Trial]:
             near = {name: s.within(part[0] - dt, part[-1] + dt) for name, s in signals.items()}
             found.append(_resampled(problem, near, grid))
     return found
+
+
+def _unflipped(parts: Mapping[str, Signal]) -> dict[str, Signal]:
+    """A quaternion without its jumps to -q, across which nothing could be interpolated."""
+    times = [signal.times for signal in parts.values()]
+    if len(parts) < 4 or not all(np.array_equal(times[0], each) for each in times):
+        return {}
+    table = continuous(np.transpose([signal.values for signal in parts.values()]), [range(4)])
+    if np.isnan(table).all():
+        raise InputError(
+            f"{', '.join(parts)} are never a quaternion of unit length. Check their columns."
+        )
+    return {name: Signal(times[0], column) for name, column in zip(parts, table.T, strict=True)}
 
 
 def _parts(times: np.ndarray, problem: Problem) -> list[np.ndarray]:

@@ -27,8 +27,10 @@ class Corrections:
 
     @cached_property
     def physical(self) -> Physical:
-        """With a leading axis, as for `values`."""
-        return self.file.like(self.file.vector + self.values.T @ self.directions)
+        """With a leading axis, as for `values`. No friction or damping gives energy."""
+        physical = self.file.like(self.file.vector + self.values.T @ self.directions)
+        names = "damping", "friction", "braking"
+        return physical._replace(**{name: np.maximum(getattr(physical, name), 0) for name in names})
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -41,6 +43,7 @@ class Multibody(Mechanics):
     offsets: np.ndarray  # (joints,): a position is its offset, plus its scale times the coordinate
     scales: np.ndarray
     masses: np.ndarray  # (joints,): a unit of force would give this mass a unit of acceleration
+    least: np.ndarray  # (joints,): no inertia is taken to be lower
     box: tuple[np.ndarray, np.ndarray]  # the middle of the actions' bounds, and half their distance
     rubs: bool = True
     doubts: tuple[str, ...] = ()  # signs that the data have reversed
@@ -58,7 +61,9 @@ class Multibody(Mechanics):
         creep, count = self.creep[:, 0] * self.scales / self.dt / SHARP, max(self.substeps, 1)
         for k in range(count):
             action = mean + ((k + 0.5) / count - 0.5) * slope
-            forcing = Forcing(action, slope / count, force.T * self.force_units, creep, self.rubs)
+            forcing = Forcing(
+                action, slope / count, force.T * self.force_units, creep, self.rubs, self.least
+            )
             now = self.bodies.advanced(physical, now, forcing, self.dt / count, self.substeps > 0)
         moves, kicks = (
             ((now.q - first.q) / self.scales).T,
@@ -102,7 +107,7 @@ class Multibody(Mechanics):
 
     @property
     def friction(self) -> np.ndarray:
-        return -np.maximum(self.lagrangian.physical.friction[0], 0) / self.force_units * self.rubs
+        return -self.lagrangian.physical.friction[0] / self.force_units * self.rubs
 
     def inertia(self, state: np.ndarray) -> np.ndarray:
         now = self.in_si(state)

@@ -107,7 +107,10 @@ def unbounded(rows: int) -> np.ndarray:
 
 
 def jacobian(
-    function: Callable[[np.ndarray], np.ndarray], points: np.ndarray, rows: np.ndarray, batch: int = Mechanics.batch
+    function: Callable[[np.ndarray], np.ndarray],
+    points: np.ndarray,
+    rows: np.ndarray,
+    batch: int = Mechanics.batch,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The function's values at the columns `points`, and its Jacobian (outputs, rows, points)."""
     nudges = NUDGE * np.eye(len(points) + 1, len(points), -1)[np.append(0, rows + 1)].T[..., None]

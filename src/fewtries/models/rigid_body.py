@@ -134,8 +134,8 @@ class RigidBodies:
         motion = self.tree.motion(halfway.q, halfway.v, base=halfway.base)
         inertia, levers = self.inertia(physical, motion), self.levers(motion)
         steady = forcing.force - self.resistance(physical, motion, halfway.q)
-        masses = abs((inertia * unit).sum(axis=-1)) + 1e-12
-        friction, h = xp.maximum(physical.friction, 0), dt / self._substeps
+        masses = xp.maximum((inertia * unit).sum(axis=-1), forcing.least)
+        friction, h = physical.friction, dt / self._substeps
         q, v, rubbing, mobility = state.q, state.v, None, None
         for k in range(self._substeps):
             action = forcing.action + ((k + 0.5) / self._substeps - 0.5) * forcing.slope
@@ -143,11 +143,13 @@ class RigidBodies:
             force = xp.minimum(xp.maximum(wanted, self.efforts[0]), self.efforts[1])
             if mobility is None or self._servos:
                 shares = abs(physical.gains) * (abs(force) + 1e-12) / (abs(wanted) + 1e-12)
-                hold = xp.maximum(physical.braking, 0) - h / 2 * self.laws[2]
-                drag = xp.maximum(physical.damping, 0) + (shares * hold) @ self.gears**2
+                hold = physical.braking - h / 2 * self.laws[2]
+                drag = physical.damping + (shares * hold) @ self.gears**2
                 z = h * drag / masses + 1e-4
                 late = -1 / xp.expm1(-z) - 1 / z
-                mobility = h * xp.linalg.inv(inertia + (h * late * drag + 1e-12)[..., None] * unit)
+                mobility = h * _inverse(
+                    inertia + (h * late * drag)[..., None] * unit, forcing.least
+                )
             total = steady + xp.vecmat(physical.gains * force, levers) - physical.damping * v
             if rubbing is None:
                 rubbing = friction * xp.tanh(v / (forcing.creep + h * friction / masses))
@@ -189,3 +191,18 @@ class Forcing(NamedTuple):
     force: Array  # on each joint
     creep: np.ndarray  # dry friction turns over within about this speed
     rubs: bool = True  # whether there is any
+    least: Array = 1e-12  # of each joint's inertia
+
+
+def _inverse(matrices: Array, least: Array) -> Array:
+    """By the sweep operator. Parameters that are drawn may be those of no real body, so each pivot
+    has a floor."""
+    xp, unit = namespace(matrices), np.eye(matrices.shape[-1])
+    for k, floor in enumerate(np.broadcast_to(least, len(unit))):
+        pivot = xp.maximum(matrices[..., k, k : k + 1], floor)
+        row = matrices[..., k, :] * (1 - unit[k]) - unit[k]
+        matrices = (
+            matrices * np.outer(1 - unit[k], 1 - unit[k])
+            - (row / pivot)[..., None] * row[..., None, :]
+        )
+    return -matrices

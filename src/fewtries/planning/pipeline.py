@@ -107,7 +107,7 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     proven = next((t for t in tried if t.ending < reached), None)
     failed = any(t.policy is last and t.ending == np.inf for t in tried)
     old = proven.policy if proven else last if hasattr(last, "act") and not failed else None
-    trials = 128 if setting.limited else 48
+    trials = (56 if driven(setting) else 128) if setting.limited else 48
 
     if outcome := _settled(setting, targets, tried, proven, last, trials):
         policy, why = (
@@ -135,7 +135,7 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     setting.note(outcome.forecast.cost)
 
     instead = None
-    if isinstance(policy, ComputedTorque):
+    if servoed := isinstance(policy, ComputedTorque) and driven(setting):
         instead = (
             probing(setting, start, targets) if outcome.forecast.risk > setting.max_risk else None
         )
@@ -143,9 +143,7 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
         instead = run_up(solver, start, targets)
     # A policy that hardly leaves its start would teach nothing.
     idle = not proven and outcome.excess.mean() > IDLE and outcome.remaining.mean() > 0.8
-    if not (instead or isinstance(policy, ComputedTorque)) and (
-        idle or outcome.forecast.risk > setting.max_risk
-    ):
+    if not (instead or servoed) and (idle or outcome.forecast.risk > setting.max_risk):
         instead = careful(solver, start, targets, policy, proven and proven.policy)
     arrives = bool(np.median(outcome.ending) < ARRIVED)
     stays = bool(proven and policy is proven.policy)
@@ -170,7 +168,9 @@ def _settled(
     if not trusted or (due and count != 2):
         return None
     (outcome,) = judged(setting, targets, [last], trials)
-    even = outcome.arrived.all() and outcome.excess.std() < UNEVEN
+    even = outcome.arrived.all() and (
+        outcome.excess.std() < UNEVEN or isinstance(last, ComputedTorque)
+    )
     return outcome if even or (not due and outcome.arrived.mean() > 0.7) else None
 
 
@@ -186,8 +186,9 @@ def default(
         return tracking(setting, solver, start, targets)
     policy, outcome = servoing(setting, start, targets)
     field = [(policy, "The policy is inverse dynamics and feedback, along smooth moves.")]
-    # A path cannot mend a model that is unsure, or a target that is out of reach.
-    if outcome.violated.mean() < 0.5 and np.median(outcome.remaining) < 0.2:
+    # Paths may get round an obstacle or do with weak motors, but cannot mend an unsure model.
+    blocked = setting.intruded and outcome.violated.all()
+    if not blocked and ((outcome.remaining < 0.2) | outcome.violated).any():
         return field[0]
     field.append(tracking(setting, solver, start, targets))
     outcomes = judged(setting, targets, [policy for policy, _ in field], 32)

@@ -122,11 +122,9 @@ def _drafted(setting: Setting, start: Starts) -> ComputedTorque:
         np.concatenate([np.tile(first, (len(context), 1, 1)), context], axis=1)
     ).mT
     travel = np.abs(aim(states[0]) - states[0][:, rows]).max(axis=1).mean()
-    physical = mechanics.lagrangian.physical
-    positive = {name: np.maximum(getattr(physical, name), 0) for name in ("damping", "friction")}
     return ComputedTorque(
         bodies=mechanics.bodies,
-        parameters=physical._replace(**positive).vector,
+        parameters=mechanics.lagrangian.physical.vector,
         aim=aim,
         gains=Gains(
             min(0.25 / problem.dt / (1 + model.delay), 25),

@@ -151,7 +151,9 @@ class Setting:
         points = points.reshape(len(points), -1)
         states, actions = self.states(points[:size]), self.actions(points[size:])
         chunk = 64 if self.problem.robot else 512  # Kinematics make each column dear.
-        table = in_chunks(partial(_with_gradient, self._cost, surrogate), states, actions, size=chunk)
+        table = in_chunks(
+            partial(_with_gradient, self._cost, surrogate), states, actions, size=chunk
+        )
         table = np.nan_to_num(table, posinf=1e100, neginf=-1e100)
         gradient = np.vstack(
             [

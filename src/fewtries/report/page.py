@@ -14,8 +14,10 @@ import numpy as np
 
 from fewtries.diagnosis import Verdict, diagnose
 from fewtries.diagnosis.evidence import AHEAD, Evidence
+from fewtries.identification.comparison import Parameter, parameters
 from fewtries.learning import Learner
 from fewtries.logs import write_table
+from fewtries.models.state_space import StateSpace
 from fewtries.report import plots, policies
 from fewtries.report.animation import Sketch, animate
 
@@ -62,6 +64,7 @@ def write_report(
         problem=problem,
         verdicts=verdicts,
         summary=learner.informed and learner.summary,
+        parameters=_identified(learner),
         history=list(zip(learner.history, learner.trials, strict=True)),
         sections=[
             (section, [_figure(panel) for panel in section.panels])
@@ -84,6 +87,13 @@ def write_report(
         rows,
     )
     return verdicts
+
+
+def _identified(learner: Learner) -> list[Parameter]:
+    if not (learner.problem.robot and learner.informed):
+        return []
+    model = learner.model.model
+    return list(parameters(model, learner.problem)) if isinstance(model, StateSpace) else []
 
 
 def _bound(

@@ -5,11 +5,14 @@ Joint angles are (..., 7). Points are in the base's frame, with z up.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import pi
+from math import cos, pi, sin
 
 import numpy as np
 
-from fewtries.core import InputError
+from fewtries.core import InputError, Space
+from fewtries.core.assembly import assemble
+from fewtries.core.robot import Body, Frame, Joint, Motor, Robot
+from fewtries.models.rigid_body import RigidBodies
 
 STEP = 0.001
 """Seconds between a trajectory's samples: the robot's own cycle."""
@@ -77,17 +80,46 @@ FR3 = Limits(  # libfranka's rate_limiting.h
 BOTH = PANDA, FR3
 
 
+def _described() -> Robot:
+    """With gravity cancelled, as the arm's own controller does."""
+    places = np.c_[A, -np.sin(ALPHA) * D, np.cos(ALPHA) * D].tolist()
+    ends, numbers = [*places[1:], [0, 0, GRIP]], range(1, 8)
+    bodies = [
+        Body(
+            f"link{k}",
+            k - 1,
+            tuple(place),
+            (cos(turn), sin(turn), 0, 0),
+            mass,
+            tuple(x / 2 for x in end),
+            compensated=1,
+        )
+        for k, place, turn, mass, end in zip(
+            numbers, places, ALPHA / 2, MASSES.tolist(), ends, strict=True
+        )
+    ]
+    limits = np.c_[LOWEST, HIGHEST, TORQUE, JOINT_LIMITS["speed"]].tolist()
+    joints = [
+        Joint(f"q{k}", k, range=(low, high), effort=effort, speed=speed, armature=ROTOR)
+        for k, (low, high, effort, speed) in enumerate(limits, 1)
+    ]
+    motors = [Motor(f"torque{k}", tuple(gears)) for k, gears in enumerate(np.eye(7).tolist(), 1)]
+    return Robot(
+        (Body("world", 0), *bodies), tuple(joints), tuple(motors), (Frame("grip", 7, (0, 0, GRIP)),)
+    )
+
+
+ROBOT = _described()
+_BODIES, _PHYSICAL = RigidBodies.of(
+    assemble(ROBOT, Space([joint.name for joint in ROBOT.joints]), ("torque1",))
+)
+
+
 def frames(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each joint's origin and then the grip, (..., 8, 3); and each joint's axis, (..., 7, 3)."""
-    x, y, z = (np.broadcast_to(axis, (*angles.shape[:-1], 3)) for axis in np.eye(3))
-    origins, axes = [0 * x], []
-    for i in range(7):
-        (s, c), angle = (np.sin(ALPHA[i]), np.cos(ALPHA[i])), angles[..., i, None]
-        y, z = c * y + s * z, c * z - s * y
-        origins.append(origins[-1] + A[i] * x + D[i] * z)
-        axes.append(z)
-        x, y = np.cos(angle) * x + np.sin(angle) * y, np.cos(angle) * y - np.sin(angle) * x
-    return np.stack([*origins[1:], origins[-1] + GRIP * z], -2), np.stack(axes, -2)
+    poses = _BODIES.tree.poses(np.asarray(angles, float))
+    origins, axes = poses[..., :3, 3], poses[..., :3, 2]
+    return np.concatenate([origins, (origins + GRIP * axes)[..., -1:, :]], axis=-2), axes
 
 
 def grip(angles: np.ndarray) -> np.ndarray:
@@ -122,12 +154,10 @@ def rates(samples: np.ndarray, order: int) -> np.ndarray:
 
 def torques(angles: np.ndarray, gravity: float = GRAVITY) -> np.ndarray:
     """About the torques that a trajectory (samples, 7) takes, with each link as a point mass."""
-    origins, axes = frames(angles)
-    centres = (origins[:, :-1] + origins[:, 1:]) / 2
-    forces = MASSES[:, None] * (rates(centres, 2)[1:-1] + np.array([0, 0, gravity]))
-    force, moment = (np.cumsum(x[:, ::-1], 1)[:, ::-1] for x in (forces, np.cross(centres, forces)))
-    about_joints = moment - np.cross(origins[:, :-1], force)
-    return np.sum(axes * about_joints, axis=-1) + ROTOR * rates(angles, 2)[1:-1]
+    speeds, accelerations = rates(angles, 1), rates(angles, 2)[1:-1]
+    motion = _BODIES.tree.motion(angles, (speeds[:-1] + speeds[1:]) / 2, accelerations)
+    weights = np.c_[[0, 0, -gravity, 0]] * _PHYSICAL.moments[:, None, 3]
+    return _BODIES.tree.forces(motion, _PHYSICAL.moments, weights) + ROTOR * accelerations
 
 
 def loads(angles: np.ndarray, limits: Limits = PANDA) -> dict[str, float]:

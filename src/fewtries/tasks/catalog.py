@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from fewtries.core import InputError, lookup
+from fewtries.core.robot import Robot
 from fewtries.learning import Recipe
 from fewtries.learning.manifest import intact, require_manifest
-from fewtries.learning.records import problem_of
+from fewtries.learning.records import problem_of, robot_of
 from fewtries.tasks import (
     ball_beam,
     cartpole,
@@ -66,7 +67,7 @@ def reopen(directory: str | PathLike[str], task: str | None = None) -> Job:
     loaded = load(task) if task else None
     with intact(directory):
         if not loaded and isinstance(source, dict) and source.keys() & {"name", "toml"}:
-            loaded = _restore(source)
+            loaded = _restore(source, robot_of(manifest))
         elif not loaded:
             refusal = f"The run in {directory} names no task. Pass its task with --task."
             loaded = Task(problem_of(manifest), partial(refuse, refusal), lambda *_: False)
@@ -74,10 +75,10 @@ def reopen(directory: str | PathLike[str], task: str | None = None) -> Job:
     return Job(loaded, manifest["seed"], directory, recipe)
 
 
-def _restore(source: Mapping[str, Any]) -> Task | Course:
+def _restore(source: Mapping[str, Any], robot: Robot | None = None) -> Task | Course:
     """The task that a run has stored. It runs no code that the run names."""
     if "toml" in source:
-        return toml.parse(source["toml"], TASKS, folder=None)
+        return toml.parse(source["toml"], TASKS, None, robot)
     task = lookup(TASKS, source["name"], "task")
     if "stage" in source and isinstance(task, Course):
         task = lookup(task.stages, source["stage"], "stage")

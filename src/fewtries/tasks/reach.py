@@ -1,7 +1,8 @@
 """A Panda under torque control brings its hand to a point 0.4 m away, and holds it there.
 
-The geometry is the maker's. As on the real arm, gravity is cancelled. The torques are kept to a
-share of the motors', so that the first, random trial stays near the joints' speed limits.
+As on the real arm, gravity is cancelled, and the torques are kept to a share of the motors'. The
+learner's prior has the maker's geometry, a rough point mass for each link, and no friction. The
+simulated arm is made of capsules, and has a hand and friction.
 """
 
 from functools import partial
@@ -26,6 +27,7 @@ PROBLEM = Problem(
     dt=0.05,
     duration=2.0,
     cost=Saturating(dict(zip(RATES, POSE, strict=True)), width=0.1),
+    robot=panda.ROBOT,
 )
 
 

@@ -20,19 +20,23 @@ from fewtries.core import (
     lookup,
     number,
 )
+from fewtries.core.robot import Robot
 from fewtries.costs import COSTS, Cost, terms_of
 from fewtries.costs.targets import Target
 from fewtries.learning import System
 from fewtries.logs import read_log
-from fewtries.systems import Gymnasium
+from fewtries.systems import Gymnasium, SimulatedRobot
 from fewtries.tasks.task import Hold, Task, refuse
 
 T = TypeVar("T")
 NO_SYSTEM = "This task has no [system]. Add one, or use `fewtries ask` and `fewtries tell`."
 
 
-def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
-    """`folder` is where the file's Python code lies. Without one, naming code is an error."""
+def parse(
+    text: str, builtins: Mapping[str, Any], folder: Path | None, stored: Robot | None = None
+) -> Task:
+    """`folder` is where the file's Python code and its robot's file lie. Without one, naming code
+    is an error, and the robot is the `stored` one."""
     try:
         tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -54,6 +58,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
         shot: Any = None,
         disturbances: Any = (),
         margins: Any = None,
+        robot: Any = None,
     ) -> Task:
         terms = [_cost(term) for term in (cost if cost and isinstance(cost, list) else [cost])]
         cost = sum(terms[1:], terms[0])
@@ -73,6 +78,9 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
             shot and _build(partial(_shot, action), shot, "[shot]"),
             disturbances,
             _build(Margins, margins or {}, "[margins]"),
+            folder / Path(robot).expanduser()
+            if folder and isinstance(robot, str)
+            else stored or robot,
         )
         return Task(
             problem,
@@ -81,6 +89,7 @@ def parse(text: str, builtins: Mapping[str, Any], folder: Path | None) -> Task:
             else _build(partial(_system, problem, builtins, folder), system, "[system]"),
             _build(partial(_success, problem, cost), success or {}, "[success]"),
             source={"toml": text},
+            seeded=isinstance(system, dict) and "simulated" in system,
             read=partial(read_log, problem=problem, **_build(_log, log or {}, "[log]")),
         )
 
@@ -107,6 +116,12 @@ def _log(
     episode: Any = None,
 ) -> dict:
     return locals()
+
+
+def _simulated(
+    mass_error: Any = None, payload: Any = None, friction: Any = None, noise: Any = None
+) -> dict:
+    return {key: value for key, value in locals().items() if value is not None}
 
 
 def _shot(
@@ -139,7 +154,7 @@ def _success(problem: Problem, costs: Cost, within: Any = None, seconds: Any = N
     if not (targets := [term for term in terms_of(costs) if isinstance(term, Target)]):
         raise InputError("No cost says where to go. Add a [[cost]] with a target.")
     cost = min(targets, key=lambda term: term.shape == "obstacle")
-    names = [name for name in cost.target if name in problem.state.names]
+    names = [name for name in cost.target if name not in problem.action.names]
     within = {name: cost.width[name] / 4 for name in names} if within is None else within
     if not isinstance(within, dict):
         raise InputError("within must map names to distances, as in { x = 0.1 }.")
@@ -156,12 +171,17 @@ def _system(
     builtin: Any = None,
     gymnasium: Any = None,
     python: Any = None,
+    simulated: Any = None,
     observe: Any = None,
     ends_well: bool = False,
-) -> Callable[[Problem], System]:
+) -> Callable[..., System]:
     chosen = [choice for choice in (builtin, gymnasium, python) if choice is not None]
-    if len(chosen) != 1 or not isinstance(chosen[0], str):
-        raise InputError("[system] needs exactly one of builtin, gymnasium and python, as text.")
+    if simulated is not None and not chosen:
+        return partial(SimulatedRobot, **_build(_simulated, simulated, "[system.simulated]"))
+    if len(chosen) != 1 or simulated is not None or not isinstance(chosen[0], str):
+        raise InputError(
+            "[system] needs exactly one of builtin, gymnasium and python, as text, or the table simulated."
+        )
     if folder is None and (python or ":" in chosen[0]):
         return partial(
             refuse,
