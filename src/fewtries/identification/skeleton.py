@@ -57,10 +57,12 @@ def skeleton(
         mechanics, of_mechanics = mechanics_of(data, joints, bool(linked), path, sizes, knowledge)
     angles = tuple(np.flatnonzero(data.angles).tolist())
     encoder = Encoder.fit(np.vstack([path, data.disturbances]), angles)
+    for rows in data.quaternions:  # Near one orientation, a part that hardly varies is no signal.
+        encoder.gain[rows] = 1 / (np.linalg.norm(path[rows].std(axis=1)) + 1e-9)
     terms = Terms(data, knowledge, mechanics, encoder, path, sizes)
     stops = unbounded(len(path))
     plant = Plant(
-        terms.residual, mechanics, stops, len(data.disturbances), terms.known, data.quaternions
+        terms.residual, mechanics, stops, len(data.disturbances), terms.known, terms.attitudes
     )
     parts = Parts(actuator, plant)
     prior = Prior.joined(_of_actuator(data, actuator), *of_mechanics, terms.prior)
@@ -106,6 +108,10 @@ def _regressed(
         found = ridge(own, errors[[row]], strength).T
         values[places[rows == row]] = found
         errors[row] -= found[:, 0] @ own
+    if turned := [row for a in plant.attitudes if a.turning.any() for row in a.rows]:
+        errors[turned] = (np.roll(path, -1, axis=1) - plant.step(path, inputs_of(parts, data)))[
+            turned
+        ][:, steps] / 2
     if mechanics:
         errors[mechanics.positions] = mechanics.rates * errors[mechanics.speeds] / 4
     return values, errors

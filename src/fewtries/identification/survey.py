@@ -6,7 +6,9 @@ import numpy as np
 
 from fewtries.core import Encoder
 from fewtries.core.problem import MAX_DELAY
+from fewtries.core.quaternions import product
 from fewtries.identification.recording import Recording
+from fewtries.models.attitude import Attitude
 
 
 class Joint(NamedTuple):
@@ -67,6 +69,29 @@ def measured_joints(data: Recording) -> list[Joint]:
         alike = abs(rate - problem.dt) < 0.25 * problem.dt + 4 * rate_sd or not rate
         joints.append(Joint(q, v, problem.dt if alike else rate))
     return joints
+
+
+def attitudes(data: Recording, turned: bool) -> tuple[Attitude, ...]:
+    """One for each quaternion. If they may be `turned`, each has the three readings that match its
+    rates, about its own axes or the world's."""
+    steps, found = ~data.last, []
+    middles = np.vstack([np.ones(steps.sum()), (data.path + data.moves / 2)[:, steps]])
+    others = np.flatnonzero(~data.orientations & ~data.angles) + 1
+    for rows in data.quaternions:
+        inverse, after = data.path[rows].T * [1, -1, -1, -1], (data.path + data.moves)[rows].T
+        options = [(0.5, Attitude(rows, np.zeros((len(middles), 3))))]
+        for in_body in (True, False) if turned and len(others) > 2 and steps.sum() > 10 else ():
+            turns = (
+                2 * (product(inverse, after) if in_body else product(after, inverse))[steps, 1:].T
+            )
+            likeness = np.nan_to_num(np.corrcoef(turns, middles[others])[:3, 3:]) ** 2
+            turning = np.zeros((len(middles), 3))
+            for axis, row in enumerate(others[likeness.argmax(axis=1)]):
+                turning[[0, row], axis] = ridge(middles[[0, row]], turns[[axis]])[0]
+            if likeness.max(axis=1).min() > 0.5:
+                options.append((likeness.max(axis=1).mean(), Attitude(rows, turning, in_body)))
+        found.append(max(options, key=lambda option: option[0])[1])
+    return tuple(found)
 
 
 def find_delay(data: Recording) -> int:

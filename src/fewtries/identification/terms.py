@@ -10,7 +10,8 @@ from fewtries.core import Encoder
 from fewtries.identification.knowledge import Knowledge, Known
 from fewtries.identification.prior import FINE, FIRST, NONLINEAR, Prior
 from fewtries.identification.recording import Recording
-from fewtries.identification.survey import rms
+from fewtries.identification.survey import attitudes, rms
+from fewtries.models.attitude import Attitude
 from fewtries.models.mechanics import Mechanics
 from fewtries.models.plant import unbounded
 from fewtries.models.residual import BEYOND, Residual
@@ -33,6 +34,10 @@ class Terms:
     @cached_property
     def known(self) -> Known | None:
         return self.knowledge.known(self.data.problem)
+
+    @cached_property
+    def attitudes(self) -> tuple[Attitude, ...]:
+        return attitudes(self.data, turned=not self.knowledge.nominal)
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -127,6 +132,8 @@ class Terms:
                 mean[own], sd[own], penalty[own] = 1, 0.3, 0
         if self.mechanics:
             self._beside_mechanics(self.mechanics, sd, penalty, stage, slopes)
+        for attitude in self.attitudes:
+            sd[attitude.rows] *= not attitude.turning.any()
         labels = [None, *self.names * 2, *data.problem.action.names, *[None] * len(self._given)]
         allowed = self.knowledge.allowed(self.names[: len(self.path)], labels)
         return Prior(mean, sd * allowed[:, self.factors].all(axis=2), penalty, stage)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from fewtries.core import Array, namespace
+from fewtries.models.attitude import Attitude
 from fewtries.models.mechanics import Mechanics
 from fewtries.models.residual import Residual
 
@@ -28,7 +29,7 @@ class Plant:
     stops: np.ndarray  # (2, states, 1): the lower and the upper end stops
     disturbances: int
     known: Callable[[Array, Array], Array] | None = None  # a user's terms, of a state and a drive
-    quaternions: Any = ()  # the rows of each
+    attitudes: tuple[Attitude, ...] = ()
 
     @property
     def size(self) -> int:
@@ -56,9 +57,8 @@ class Plant:
             moves = mechanics.change(state, inputs[self.disturbances :], forcing[mechanics.speeds])
             change = self._unforced * change + self._joints @ moves
         free = state + change
-        for rows in self.quaternions:
-            inside = np.isin(range(self.size), rows)[:, None]
-            free = free * xp.where(inside, ((free[rows] ** 2).sum(axis=0) + 1e-12) ** -0.5, 1)
+        for attitude in self.attitudes:
+            free = attitude.turned(state, free)
         if not self._stopped:
             return free
         held = xp.minimum(xp.maximum(free, self.stops[0]), self.stops[1])

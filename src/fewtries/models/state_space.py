@@ -8,6 +8,7 @@ import numpy as np
 
 from fewtries.core import Array, namespace
 from fewtries.models.interface import Normal, Units
+from fewtries.models.multibody import Multibody
 from fewtries.models.parts import Parts
 from fewtries.models.plant import Plant, jacobian
 from fewtries.models.residual import BEYOND
@@ -154,6 +155,7 @@ class StateSpace:
         values[0] = np.clip(values[0], np.ceil(actuator.delay) - 1, np.ceil(actuator.delay))
         bias = self.plant_sd * normal(len(self.plant_sd), n)
         bias[self.parts.plant.joints] = 0
+        bias *= not isinstance(self.parts.plant.mechanics, Multibody)  # A file holds anywhere.
         return replace(self, parts=self.parts.replaced(values), bias=bias)
 
     @cached_property

@@ -68,8 +68,10 @@ class Setting:
 
     @cached_property
     def pushed(self) -> np.ndarray:
-        """Which readings may bear a load. A position whose speed is read just follows that."""
-        return ~np.isin(self.model.loaded, self.model.parts.plant.joints)
+        """Which readings may bear a load. One whose speed is read just follows that."""
+        plant = self.model.parts.plant
+        following = [*plant.joints, *[row for each in plant.attitudes for row in each.rows]]
+        return ~np.isin(self.model.loaded, following)
 
     @cached_property
     def limits(self) -> np.ndarray:
