@@ -58,8 +58,9 @@ class Point:
         for rows in self.quaternions:
             xp, own = namespace(states), states.mT[..., np.array(rows)]
             wanted = xp.stack([entries.get(row, 0) + 0 * own[..., 0] for row in rows], axis=-1)
-            wanted = beside(wanted, wanted) if entries.keys() >= {*rows} else wanted
-            gaps = 2 * (beside(own, wanted) - wanted)
+            if entries.keys() >= {*rows}:
+                own, wanted = beside(own, 0), beside(wanted, 0)
+            gaps = 2 * (xp.where(xp.vecdot(own, wanted)[..., None] < 0, -own, own) - wanted)
             errors |= {row: gaps[..., k] for k, row in enumerate(rows) if row in entries}
         return list(errors.values())
 

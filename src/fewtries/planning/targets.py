@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from fewtries.core import wrap
+from fewtries.core.quaternions import beside
 from fewtries.planning.setting import Setting
 
 STARTS = 6
@@ -41,6 +42,8 @@ class Targets:
             * np.append(1e-3, np.ones(guesses - 1))
         )
         points = _descended(setting, _descended(setting, points, 0.1, True), 1e-3, False)
+        for rows in setting.fit.recording.quaternions:
+            points[rows] = beside(points[rows].T, readings[rows].T[None, None]).T
         costs = setting.costs(points)[0]
         span = float(np.mean(start - costs.min(axis=2)))
         best = np.argmax(costs <= costs.min(axis=2, keepdims=True) + 0.01 * span, axis=2)[
@@ -105,6 +108,8 @@ def _descended(setting: Setting, points: np.ndarray, step: float, surrogate: boo
         steps *= np.where(signs * last < 0, 0.4, np.where(signs * last > 0, 1.3, 1))
         last = np.where(signs * last < 0, 0, signs)
         moved = np.clip(points - signs * steps, low, high)
+        for rows in setting.fit.recording.quaternions:
+            moved[rows] /= np.maximum(np.linalg.norm(moved[rows], axis=0) / 1.02, 1)
         change, points = np.abs(moved - points).max(), moved
         if change < (1e-4 if surrogate else 1e-6):
             break
