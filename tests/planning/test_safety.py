@@ -37,7 +37,7 @@ def test_a_proven_policy_outlives_a_search_that_goes_wrong(monkeypatch):
     learner, system = ft.Learner(PUCK), puck()
     learner.tell(system.run(learner.ask()))
     learner.tell(system.run(learner.ask()))
-    monkeypatch.setattr("fewtries.planning.tracking", backwards)
+    monkeypatch.setattr("fewtries.planning.default", backwards)
     assert miss(learner.controller()) < 0.05
     assert "real trials have proven it" in learner.summary
 

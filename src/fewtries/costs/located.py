@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fewtries.core import Array, Problem, Trial, namespace
+from fewtries.core import Array, Problem, Trial, complete, namespace
 from fewtries.core.assembly import Assembly
 from fewtries.core.problem import NamedCost
 from fewtries.trees import check_traceable, in_chunks, static, tree
@@ -131,7 +131,8 @@ def locate(problem: Problem) -> Located:
 
 def step_costs(cost: Located, trial: Trial) -> np.ndarray:
     """The cost of each action with the state that it led to. NaN where a reading is missing."""
-    changes = change_costs(cost, trial.actions[..., None])[:, 0]
+    actions = np.where(complete(trial.actions.T)[:, None], trial.actions, np.nan)
+    changes = change_costs(cost, actions[..., None])[:, 0]
     return evaluate(cost, trial.states[1:].T, trial.actions.T) + np.nan_to_num(changes)
 
 

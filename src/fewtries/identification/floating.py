@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-import jax.numpy as jnp
 import numpy as np
 
 from fewtries.core import Array, Problem
@@ -13,7 +12,7 @@ from fewtries.trees import static, tree
 
 @tree
 class Floating:
-    """Its basis functions are what the actions add to each speed's change. So the strength of the
+    """Its basis functions are each speed's change, less that of a free fall. So the strength of the
     motors and the mass that they move are learned apart from gravity."""
 
     middle: Array  # of the action bounds, (actions, 1)
@@ -35,16 +34,14 @@ class Floating:
         assembly, rows = self.assembly, states.T
         (bodies, file), speeds = RigidBodies.of(assembly), self._speeds
         first = State(rows @ assembly.reading, rows @ speeds, assembly.base(rows))
-        both = State(*[jnp.stack([table, table]) for table in first])
         taken = (self.middle + self.half * actions).T
-        forcing = Forcing(
-            jnp.stack([taken, 0 * taken]), 0, 0, np.full(len(speeds.T), 0.02), file.friction.any()
-        )
-        after = bodies.advanced(file, both, forcing, self.dt, exact=True)
+        forcing = Forcing(taken, 0, 0, np.full(len(speeds.T), 0.02), file.friction.any())
+        after = bodies.advanced(file, first, forcing, self.dt, exact=False)
         turning = np.eye(len(states))[list(assembly.state.quaternion_indices[0])]
-        changes = (after.q[0] - first.q) @ assembly.reading.T + (after.v[0] - first.v) @ speeds.T
-        changes += (after.base[0] - first.base) @ turning
-        return (after.v[0] - after.v[1]).T, changes.T
+        changes = (after.q - first.q) @ assembly.reading.T + (after.v - first.v) @ speeds.T
+        changes += (after.base - first.base) @ turning
+        falling = np.pad(bodies.gravity[:3, 0], (0, len(speeds.T) - 3)) * self.dt
+        return (after.v - first.v - falling).T, changes.T
 
     @cached_property
     def _speeds(self) -> np.ndarray:

@@ -62,7 +62,7 @@ class Known:
         states = np.eye(len(problem.state))[:, rows] @ xp.concatenate([readings, disturbances])
         actions = drive[: len(drive) // 2]
         if xp is np:
-            table = in_chunks(self._stacked, states, actions)
+            table = in_chunks(self._stacked, states, actions, size=64 if problem.robot else 512)
         else:
             table = self._stacked(states, actions)
         changes, basis = table[np.array(rows[:p])], table[len(problem.state) :]

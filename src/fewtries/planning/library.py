@@ -4,6 +4,7 @@ This is the idea of LQR-trees (Tedrake and others, 2010).
 """
 
 import logging
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 
 from fewtries.planning import paths as planner
 from fewtries.planning.collocation import Collocation, Paths, at_knots
-from fewtries.planning.evaluator import Outcome, Particles, Starts, judged, repeated
-from fewtries.planning.feedback import Tuning, tracker
+from fewtries.planning.evaluator import Outcome, Particles, Starts, at_margins, judged, repeated
+from fewtries.planning.feedback import NEVER, Tuning, tracker
+from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies.tracker import Tracker
 
@@ -34,7 +36,10 @@ TUNINGS = [
 ]
 """From firm to soft, each with a quick observer and a calm one."""
 
-TOUGH = [Tuning(*row) for row in product((0.3, 30), (3, 0.1, 0.003), (0, 4))]
+TOUGH = [
+    *[Tuning(*row, 0) for row in product((0.3, 30), (3, 0.1, 0.003))],
+    *[Tuning(*row) for row in [(0.3, 3, 4), (30, 3, 2), (300, 3, 0), (3000, 3, 0), (30, 1000, 0)]],
+]
 """The choice under margins. An estimate of the loads costs some of the tolerance to a delay."""
 
 ROAMING = [Tuning(weight, 3, 0) for weight in (0.3, 1, 4)]
@@ -65,6 +70,15 @@ def toughest(solver: Collocation, path: Paths, start: Starts) -> Tuning:
     losses = [outcome.loss for outcome in outcomes]
     logger.debug("At the margins, the tunings' losses are %s", np.round(losses, 2))
     return TOUGH[int(np.argmin(losses))]
+
+
+def patient(setting: Setting, targets: Targets, policy: Tracker) -> Tracker:
+    """Under a delay it seems to lag behind its path, and might start over again and again."""
+    entrances = policy.entrances
+    waits = [np.minimum(factor * entrances.patience, NEVER) for factor in (1, 30)]
+    field = [replace(policy, entrances=replace(entrances, patience=each)) for each in waits]
+    losses = [outcome.loss for outcome in at_margins(setting, targets, field)]
+    return field[int(losses[1] < 0.85 * losses[0])]
 
 
 def _tried(

@@ -208,7 +208,8 @@ def tracking(
     if margins.stressing and outcome.arrived.all():
         tuning = library.toughest(solver, path, start)
     policy, tuning = library.grown(solver, path, tuning, sure and not margins.knocks)
-    policy = (covering(solver, policy, path, tuning) if thorough else policy).rounded()
+    policy = covering(solver, policy, path, tuning) if thorough else policy
+    policy = (library.patient(setting, targets, policy) if margins.delay else policy).rounded()
     along = f"{policy.paths} planned path{'s' * (policy.paths > 1)}"
     return policy, f"The policy is an observer and a regulator along {along}."
 

@@ -10,7 +10,7 @@ from fewtries.planning.setting import Setting
 
 @dataclass(frozen=True, eq=False)
 class Stress:
-    """Trials take turns to meet no margin, a delay, noise, and a wrong model twice."""
+    """Trials take turns to meet no margin, and any of a delay, noise, and twice a wrong model."""
 
     delays: np.ndarray  # (n,), in steps
     noise: np.ndarray  # (readings, n): an sd
@@ -19,7 +19,8 @@ class Stress:
     @classmethod
     def draw(cls, setting: Setting, n: int, copies: int) -> Self:
         margins, model, rng = setting.problem.margins, setting.model, setting.rng
-        kinds, levels = np.arange(n) % 5, (np.arange(n) // 5 + 0.5) / np.ceil(n / 5)
+        turns = np.flatnonzero([True, margins.delay, bool(margins.noise), *[margins.model] * 2])
+        kinds, levels = np.resize(turns, n), (np.arange(n) + 0.5) / n
         errors = np.zeros((model.size, n))
         errors[model.loaded] = margins.model * rng.uniform(-1, 1, (setting.readings, n))
         errors[model.parts.plant.joints] = 0

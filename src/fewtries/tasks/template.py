@@ -66,8 +66,8 @@ def task_for(robot: Robot, path: str, hand: str | None = None) -> str:
         raise InputError(f"No motor moves {hand!r}. Name another site or body with --hand.")
     names = [joint.name for joint in joints]
     assembly = assemble(robot, Space(names), tuple(motor.name for motor in motors))
-    start, room = _dexterous(lambda q: assembly.pose(hand, q)[..., :3], joints)
-    rates, goals = {name: f"{name}_dot" for name in names}, [f"goal_{axis}" for axis in PLACE]
+    start, room, axes = _dexterous(lambda q: assembly.pose(hand, q)[..., :3], joints)
+    rates, goals = {name: f"{name}_dot" for name in names}, [f"goal_{PLACE[axis]}" for axis in axes]
     limits = {joint.name: joint.range for joint in joints if joint.range}
     limits |= {rates[j.name]: (-j.speed, j.speed) for j in joints if j.speed}
     weights = 20 * sum(body.mass for body in robot.bodies[joints[0].body :]) * room
@@ -75,7 +75,7 @@ def task_for(robot: Robot, path: str, hand: str | None = None) -> str:
         [m.range or ((-np.pi, np.pi) if m.bias[1] else (-weights, weights)) for m in motors]
     )
     ranges = [
-        {"low": at - room / 3, "high": at + room / 3} for at in assembly.pose(hand, start)[:3]
+        {"low": at - room / 3, "high": at + room / 3} for at in assembly.pose(hand, start)[axes]
     ]
     values = {
         "robot": path,
@@ -88,9 +88,9 @@ def task_for(robot: Robot, path: str, hand: str | None = None) -> str:
         "most": list(bounds[1]),
         "mean": dict(zip(names, start, strict=True)) | dict.fromkeys(rates.values(), 0),
         "sd": dict.fromkeys(names, 0.01),
-        "target": {f"{hand}.{axis}": goal for axis, goal in zip(PLACE, goals, strict=True)},
+        "target": (target := {f"{hand}.{goal[-1]}": goal for goal in goals}),
         "width": round(room / 6, 3),
-        "within": {f"{hand}.{axis}": 0.002 for axis in PLACE},
+        "within": dict.fromkeys(target, 0.002),
         "payload": round(0.04 * sum(body.mass for body in robot.bodies), 2),
     }
     lines = [f"{goal} = {_toml(ends)}" for goal, ends in zip(goals, ranges, strict=True)]
@@ -117,8 +117,9 @@ def _hand(robot: Robot) -> str:
     return max(reversed(robot.frames), key=rank)
 
 
-def _dexterous(place: Any, joints: list[Joint]) -> tuple[np.ndarray, float]:
-    """A pose near home from which the hand can move every way, and how far a radian takes it."""
+def _dexterous(place: Any, joints: list[Joint]) -> tuple[np.ndarray, float, np.ndarray]:
+    """A pose near home from which the hand can move every way, how far a radian takes it, and the
+    axes of those ways. A planar arm has only two."""
     low, high = np.transpose([joint.range or (-np.pi, np.pi) for joint in joints])
     home, unit = np.array([joint.home for joint in joints]), np.eye(len(joints))
     moves = np.random.default_rng(0).normal(
@@ -126,10 +127,12 @@ def _dexterous(place: Any, joints: list[Joint]) -> tuple[np.ndarray, float]:
     )
     poses = np.clip(home + moves, 0.8 * low + 0.2 * high, 0.2 * low + 0.8 * high)
     slopes = (place(poses[:, None] + 1e-6 * unit) - place(poses)[:, None]) / 1e-6
-    rooms = np.linalg.svd(slopes, compute_uv=False)[:, -1]
+    spans = np.abs(slopes).sum(axis=(0, 1))
+    axes = np.sort(np.argsort(-spans)[: min(len(joints), np.sum(spans > 1e-3 * spans.max()))])
+    rooms = np.linalg.svd(slopes[..., axes], compute_uv=False)[:, -1]
     above = place(poses)[:, 2] > rooms / 2
     best = np.argmax(rooms * (1 + above) / (1 + 0.1 * np.linalg.norm(poses - home, axis=1)))
-    return poses[best].round(2), max(float(rooms[best]), 0.01)
+    return poses[best].round(2), max(float(rooms[best]), 0.01), axes
 
 
 def _toml(value: Any) -> str:
