@@ -68,7 +68,7 @@ def problem_for(arm: Arm, folder: Path) -> ft.Problem:
 
 
 def spoiled(problem: ft.Problem, fault: str, seed: int) -> ft.Problem:
-    """With a file in which a joint's sense is reversed, or all masses are a third or three times."""
+    """With a file that has a joint's sense reversed, or all masses off by a factor of 3."""
     robot = problem.robot
     if fault == "sign":
         joints, k = list(robot.joints), 1 + seed % (len(problem.action) - 2)

@@ -68,8 +68,10 @@ DRONE = """
     <site name="3" pos="-0.12 0 0"/><site name="4" pos="0 -0.12 0"/>
   </body></worldbody>
   <actuator>
-    <motor name="m1" site="1" gear="0 0 1 0 0 0.02"/><motor name="m2" site="2" gear="0 0 1 0 0 -0.02"/>
-    <motor name="m3" site="3" gear="0 0 1 0 0 0.02"/><motor name="m4" site="4" gear="0 0 1 0 0 -0.02"/>
+    <motor name="m1" site="1" gear="0 0 1 0 0 0.02"/>
+    <motor name="m2" site="2" gear="0 0 1 0 0 -0.02"/>
+    <motor name="m3" site="3" gear="0 0 1 0 0 0.02"/>
+    <motor name="m4" site="4" gear="0 0 1 0 0 -0.02"/>
   </actuator>
 </mujoco>"""
 

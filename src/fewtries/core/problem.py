@@ -278,6 +278,7 @@ class Problem:
         sd = self.state.vector(start.sd, "The start's sd", default=0.0)
         if not np.isfinite([mean, sd]).all() or (sd < 0).any():
             raise InputError(
-                "The start's mean and sd must be finite, the sd not negative, and a quaternion of unit length."
+                "The start's mean and sd must be finite, the sd not negative, and a "
+                "quaternion of unit length."
             )
         return Start(tuple(mean.tolist()), tuple(sd.tolist()))

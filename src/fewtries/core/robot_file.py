@@ -107,9 +107,9 @@ def _geared(mujoco: Any, model: Any, joints: list[Joint], path: Path) -> list[Jo
     """With the file's equalities. One that only ties a body to a marker in a viewer is left out."""
     for k in np.flatnonzero(model.eq_active0):
         kind, first, second = mujoco.mjtEq(model.eq_type[k]), model.eq_obj1id[k], model.eq_obj2id[k]
-        if kind.name == "mjEQ_WELD" and model.eq_objtype[k] == mujoco.mjtObj.mjOBJ_BODY.value:
-            if model.body_mocapid[[first, second]].max() >= 0:
-                continue
+        of_bodies = model.eq_objtype[k] == mujoco.mjtObj.mjOBJ_BODY.value
+        if of_bodies and model.body_mocapid[[first, second]].max() >= 0:
+            continue
         if kind.name != "mjEQ_JOINT" or second < 0 or model.eq_data[k, 2:5].any():
             raise InputError(
                 f"{path} has the equality {model.equality(k).name or int(k)!r}, of the type "

@@ -130,7 +130,7 @@ class Tree:
     @cached_property
     def _rodrigues(self) -> tuple[np.ndarray, ...]:
         first = self.offsets @ self._local
-        return self.screws[:, :3].any(axis=1)[:, None, None], first, first @ self._local
+        return np.reshape(self.screws[:, :3].any(axis=1), (-1, 1, 1)), first, first @ self._local
 
 
 _CORNER, _UPPER = np.diag([0.0, 0, 0, 1]), np.c_[[1.0, 1, 1, 0]]

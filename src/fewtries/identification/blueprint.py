@@ -84,7 +84,7 @@ def _errors(assembly: Assembly, file: Physical, efforts: np.ndarray) -> Iterator
     reach = max(np.linalg.norm(tree.offsets[:, :3, 3], axis=1).sum(), 0.1)
     turning = np.flatnonzero(tree.screws[:, :3].any(axis=1))
     sizes = np.array([0.15 * reach] * 3 + [1])
-    for link in set(turning) - set(tree.parents[turning]) or [len(masses) - 1]:
+    for link in np.setdiff1d(turning, tree.parents[turning]).tolist() or [len(masses) - 1]:
         for i, j in zip(*np.triu_indices(4), strict=True):
             unit = np.outer(np.eye(4)[i], np.eye(4)[j]) * sizes[i] * sizes[j]
             yield (payload := of_link(link, 0.08 * masses.sum() * np.maximum(unit, unit.T), 1))

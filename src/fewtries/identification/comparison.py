@@ -84,4 +84,7 @@ def faults(model: StateSpace, problem: Problem) -> Iterator[str]:
         np.linalg.norm(weights[0]) + 1e-9
     )
     if weights[0].max() > 1e-6 and not 1 / GROSS < ratio < GROSS:
-        yield f"The robot's file is far off: holding the robot takes {ratio:.2g} times the force that it gives. The model allows for that."
+        yield (
+            f"The robot's file is far off: holding the robot takes {ratio:.2g} times the force "
+            "that it gives. The model allows for that."
+        )

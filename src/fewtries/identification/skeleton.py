@@ -49,7 +49,7 @@ def skeleton(
     mechanics, of_mechanics = None, []
     if linked is None and knowledge.units:
         joints.sort(key=lambda joint: _in_file(data).index(joint.position))
-        kicks = sizes[[joint.speed for joint in joints]]
+        kicks = sizes[np.array([joint.speed for joint in joints])]
         mechanics, of_mechanics = multibody_of(data, joints, knowledge.units[0], kicks)
         if measured:
             mechanics = corrected(mechanics, data, path, data.driven(actuator)[1])

@@ -75,7 +75,7 @@ class Terms:
         linear = [(i, 0, 0) for i in singles]
         squares = [(i, j, 0) for i, j in combinations_with_replacement(held, 2)]
         cubes = combinations_with_replacement(held, 3) if count <= 7 else [(i, i, i) for i in held]
-        # A rotation's matrix is quadratic in the quaternion, and may turn an action such as a thrust.
+        # A rotation's matrix is quadratic in the quaternion, and may turn a thrust.
         pairs = [
             pair
             for rows in self.data.quaternions

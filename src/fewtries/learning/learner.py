@@ -77,8 +77,8 @@ class Learner:
             self._run.keep("max_risk", self.max_risk)
 
     def ask(self) -> Controller:
-        """The controller to try next: one that explores at first, or is planned on the robot's file, and then the best that the model
-        knows. If that is too risky, it is a more careful one that teaches the model more."""
+        """The controller to try next. The first explores, or is planned on the robot's file. Then
+        it is the best that the model knows, or if that is too risky, a more careful one."""
         if self.informed:
             return self._offers.next(self._solve(), self._run, self._rng(EXPLORE))[0]
         rng, own = self._rng(EXPLORE), self._run.manifest.get("explore") or self._offers.given
@@ -231,7 +231,7 @@ class Learner:
     def controller_of(self, number: int) -> Controller | None:
         """The learned controller that was on offer when the trial of this number was told."""
         policy = self._run.offered(self._run.entries[number].forecast)
-        return policy and self._offers.controller(policy)
+        return self._offers.controller(policy) if policy else None
 
     @property
     def limited(self) -> bool:

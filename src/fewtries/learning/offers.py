@@ -118,14 +118,15 @@ class Offers:
 
 def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -> Iterator[Tried]:
     """The learned policies that ran in the trials from the place `since` on, newest first. Each is
-    judged by the middle one of its last three trials, unless one failed; after three, it
-    takes two of the last four. A trial with excitation counts only if it failed, or is the only one."""
+    judged by the middle one of its last three trials, unless one failed; after three, it takes two
+    failures in the last four. A trial with excitation counts only if it failed, or is alone."""
     trials: dict[int, tuple[Law, list[Record], list[Record]]] = {}
     for record in () if offers.problem.shot else reversed(history[since:][-50:]):
         entry = run.entries[record.number]
         if (ran := run.offered(entry.forecast)) and offers.ran(ran, entry.trial):
-            excited = isinstance(ran, Tracker) and len(ran.excitation) > 0
-            policy = run.shared(replace(ran, excitation=ran.excitation[:0])) if excited else ran
+            policy, excited = ran, isinstance(ran, Tracker) and len(ran.excitation) > 0
+            if isinstance(ran, Tracker) and excited:
+                policy = run.shared(replace(ran, excitation=ran.excitation[:0]))
             _, counted, others = trials.setdefault(id(policy), (offers.bound(policy), [], []))
             (others if excited and not record.failed else counted).append(record)
 

@@ -24,4 +24,6 @@ class Attitude:
             )
             q = quaternions.product(q, turn) if self.in_body else quaternions.product(turn, q)
         places = np.eye(len(after))[self.rows].T
-        return xp.where(places.any(axis=1)[:, None], places @ quaternions.beside(q, 0).T, after)
+        return xp.where(
+            places.any(axis=1, keepdims=True), places @ quaternions.beside(q, 0).T, after
+        )

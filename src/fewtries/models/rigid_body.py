@@ -136,7 +136,7 @@ class RigidBodies:
         steady = forcing.force - self.resistance(physical, motion, halfway.q)
         masses = xp.maximum((inertia * unit).sum(axis=-1), forcing.least)
         friction, h = physical.friction, dt / self._substeps
-        q, v, rubbing, mobility = state.q, state.v, None, None
+        q, v, rubbing, mobility, late = state.q, state.v, None, None, 0.5
         for k in range(self._substeps):
             action = forcing.action + ((k + 0.5) / self._substeps - 0.5) * forcing.slope
             wanted = self.commanded(physical, q + h / 2 * v, v, action)

@@ -75,10 +75,10 @@ def toughest(solver: Collocation, path: Paths, start: Starts) -> Tuning:
 def patient(setting: Setting, targets: Targets, policy: Tracker) -> Tracker:
     """Under a delay it seems to lag behind its path, and might start over again and again."""
     entrances = policy.entrances
-    waits = [np.minimum(factor * entrances.patience, NEVER) for factor in (1, 30)]
+    waits = [np.minimum(factor * entrances.patience, NEVER) for factor in (1, 30, 1e6)]
     field = [replace(policy, entrances=replace(entrances, patience=each)) for each in waits]
     losses = [outcome.loss for outcome in at_margins(setting, targets, field)]
-    return field[int(losses[1] < 0.85 * losses[0])]
+    return field[int(np.argmin(np.multiply(losses, [0.85, 0.95, 1])))]
 
 
 def _tried(

@@ -185,7 +185,9 @@ def default(
     if not driven(setting):
         return tracking(setting, solver, start, targets)
     policy, outcome = servoing(setting, start, targets)
-    field = [(policy, "The policy is inverse dynamics and feedback, along smooth moves.")]
+    field: list[tuple[Law, str]] = [
+        (policy, "The policy is inverse dynamics and feedback, along smooth moves.")
+    ]
     # Paths may get round an obstacle or do with weak motors, but cannot mend an unsure model.
     blocked = setting.intruded and outcome.violated.all()
     if not blocked and ((outcome.remaining < 0.2) | outcome.violated).any():

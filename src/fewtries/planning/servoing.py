@@ -55,7 +55,7 @@ def servoing(setting: Setting, start: Starts, targets: Targets) -> tuple[Compute
             0, np.linspace(0.3, 1.5, BENDS)[:, None], (BENDS, len(policy.turns))
         )
         tables = [np.tile(table, (BENDS + 1, 1)) for table in vars(gains).values()]
-        options = Gains(*tables[:3], np.vstack([gains.bend, bends]))
+        options = replace(Gains(*tables), bend=np.vstack([gains.bend, bends]))
         outcomes = _tried(setting, targets, policy, options)
         best = int(np.argmin([outcome.loss for outcome in outcomes]))
         gains = replace(gains, bend=options.bend[best])

@@ -54,7 +54,7 @@ def task_for(robot: Robot, path: str, hand: str | None = None) -> str:
     joints = _chain(robot, lookup(robot.frames, hand, "site or body").parent)
     if odd := [joint for joint in joints if joint.kind not in ("hinge", "slide")]:
         raise InputError(
-            f"init is for arms, and {odd[0].name!r} is a {odd[0].kind} joint. Write this task by hand."
+            f"init is for arms, and {odd[0].name!r} is a {odd[0].kind} joint. Write the task."
         )
     driving = [
         np.isin([j.name for j in robot.joints], [j.name for j in joints]) @ np.abs(m.gears)

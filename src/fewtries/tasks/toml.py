@@ -180,7 +180,8 @@ def _system(
         return partial(SimulatedRobot, **_build(_simulated, simulated, "[system.simulated]"))
     if len(chosen) != 1 or simulated is not None or not isinstance(chosen[0], str):
         raise InputError(
-            "[system] needs exactly one of builtin, gymnasium and python, as text, or the table simulated."
+            "[system] needs exactly one of builtin, gymnasium and python, as text, or else the "
+            "table simulated."
         )
     if folder is None and (python or ":" in chosen[0]):
         return partial(
