@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fewtries.learning import Learner, Recipe, learn
     from fewtries.logs import read_log
     from fewtries.policies import Controller
+    from fewtries.tasks.environment import learn_env
 
 __all__ = [
     "Controller",
@@ -33,6 +34,7 @@ __all__ = [
     "drivers",
     "export",
     "learn",
+    "learn_env",
     "read_log",
     "report",
     "systems",
@@ -54,6 +56,7 @@ def __getattr__(name: str) -> Any:
             "learning",
             "diagnosis",
             "exporting",
+            "tasks.environment",
         ):
             if hasattr(module := import_module(f"fewtries.{layer}"), name):
                 return getattr(module, name)

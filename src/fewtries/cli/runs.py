@@ -23,7 +23,7 @@ def learn(
     """Learn a controller. The same command resumes a run that was stopped.
 
     Args:
-        task: A built-in name, such as cartpole, toss or stack, or a TOML file.
+        task: A built-in name, such as cartpole, toss or stack; a TOML file; or a Gymnasium id.
         trials: How many trials in all, exploration included. By default 5 for most tasks.
         seed: Sets all that is random.
         out: The run's folder. By default runs/TASK-SEED.
@@ -108,6 +108,7 @@ def test(
             f"{name}: {each['success_rate']:.0%}" for name, each in result.get("stages", {}).items()
         ]
         total = f"{result['success_rate']:.0%} of {trials * len(job.stages)} trials succeeded"
+        lines += [f"The mean return is {result['return']:.4g}."] if "return" in result else []
         display.result(
             result, "\n".join([*lines, f"{total}, at a mean cost of {result['mean_cost']:.3g}."])
         )

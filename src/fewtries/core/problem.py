@@ -19,6 +19,8 @@ from fewtries.core.space import Space
 from fewtries.core.trial import Trial
 
 MAX_STEPS, MAX_DELAY, MAX_NAMES = 10_000, 10, 32
+MAX_REWARDED = 64
+"""The most states and actions of a problem whose cost is learned."""
 
 
 @runtime_checkable
@@ -93,9 +95,10 @@ class Problem:
             )
         if np.isfinite(self.state.max_rate).any():
             raise InputError("max_rate is for actions. To limit a state's speed, bound that speed.")
-        if (size := len(self.state) + len(self.action)) > MAX_NAMES:
+        most = MAX_REWARDED if self.rewarded else MAX_NAMES
+        if (size := len(self.state) + len(self.action)) > most:
             raise InputError(
-                f"The problem has {size} states and actions, and the limit is {MAX_NAMES}. Keep "
+                f"The problem has {size} states and actions, and the limit is {most}. Keep "
                 f"those that the task depends on."
             )
         if self.robot:  # A file often gives a joint and its motor one name.
@@ -159,6 +162,12 @@ class Problem:
         return not self.shot and all(isinstance(goal, Range) for goal in self.goals.values())
 
     @property
+    def rewarded(self) -> bool:
+        """Whether its cost is learned from the trials' rewards."""
+        terms = getattr(self.cost, "terms", ())
+        return any(getattr(term, "shape", None) == "learned" for _, term in terms)
+
+    @property
     def seen(self) -> list[str]:
         """What a controller is given: the state, or the goals alone before a shot."""
         return list(self.goals if self.shot else self.state.names)
@@ -212,6 +221,10 @@ class Problem:
                     f"The trial's {what} have {table.shape[1]} columns, but the problem has "
                     f"{len(space)}: {', '.join(space.names)}. Give one row for each step."
                 )
+        if self.rewarded and trial.rewards is None:
+            raise InputError(
+                "This problem's cost is learned. Give Trial(states, actions, rewards=...)."
+            )
 
     def _check_steps(self) -> None:
         steps = self.duration / self.dt

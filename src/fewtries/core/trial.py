@@ -15,12 +15,14 @@ class Trial:
 
     Missing readings are NaN. `failed` says that the trial ended early because something went wrong.
     `notes` are numbers kept for reports, such as whether it succeeded. No model sees them.
+    `rewards`, one for each action, are for a problem whose cost is `Learned()`.
     """
 
     states: Any
     actions: Any
     failed: bool = False
     notes: Mapping[str, Any] = field(default_factory=dict)
+    rewards: Any = None
 
     def __post_init__(self) -> None:
         for name in ("states", "actions"):
@@ -45,6 +47,13 @@ class Trial:
                 f"action too, or leave out the last action."
             )
 
+        if self.rewards is not None:
+            vars(self)["rewards"] = rewards = numbers(self.rewards, "A trial's rewards").ravel()
+            if len(rewards) != len(self):
+                raise InputError(
+                    f"A trial needs a reward for each of its {len(self)} actions; got {len(rewards)}."
+                )
+
     @classmethod
     def shot(cls, states: Any, action: Any) -> Self:
         """A one-shot trial: the states from the launch on, and the action, NaN if it had none."""
@@ -56,7 +65,8 @@ class Trial:
         """The first so many steps."""
         if steps >= len(self):
             return self
-        return type(self)(self.states[: steps + 1], self.actions[:steps])
+        rewards = None if self.rewards is None else self.rewards[:steps]
+        return type(self)(self.states[: steps + 1], self.actions[:steps], rewards=rewards)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trial) and all(

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fewtries.diagnosis.causes import Finding, find_cause
 from fewtries.diagnosis.evidence import Evidence
 from fewtries.learning import Learner
@@ -28,6 +30,8 @@ def diagnose(learner: Learner) -> Verdict:
         return Verdict(
             "No trial has taught anything yet.", "There is no model yet.", "Run a trial.", []
         )
+    if learner.problem.rewarded:
+        return _by_returns(learner)
     evidence = Evidence(learner)
     found = find_cause(evidence)
     doubt = _doubt(evidence, found)
@@ -38,6 +42,16 @@ def diagnose(learner: Learner) -> Verdict:
         [found] if found else [],
         trusted=not doubt,
     )
+
+
+def _by_returns(learner: Learner) -> Verdict:
+    """Rewards name no target, and the networks have no held-out error, so it claims little."""
+    first, *_, last = [np.nansum(trial.rewards) for trial in (learner.trials[0], *learner.trials)]
+    words = f"The return went from {first:.4g} in the first trial to {last:.4g} in the last."
+    if tests := learner.tests:
+        words += f" In {len(tests)} tests its mean is {np.mean([np.nansum(t.rewards) for t in tests]):.4g}."
+    trust = "The model's error is not measured where the cost is learned, so go by the returns."
+    return Verdict(words, trust, "Run more trials while the return rises, and then test.", [])
 
 
 def caution(learner: Learner) -> str:

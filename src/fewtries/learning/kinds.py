@@ -15,11 +15,13 @@ from fewtries.dynamics.adapter import OneStep
 from fewtries.dynamics.arcs import arc_of
 from fewtries.identification import Fit, Knowledge, Member, Recording
 from fewtries.identification.comparison import faults
+from fewtries.identification.networks import Networks, Steps
 from fewtries.identification.unmeasured import unmeasured
 from fewtries.learning.recipes import Recipe, numerics
 from fewtries.models.state_space import StateSpace
 from fewtries.planning import Found, Setting, Tried, first_trial, search
-from fewtries.policies import Controller, Law, Policy
+from fewtries.planning.sampling import sampling
+from fewtries.policies import Controller, Exploration, Law, Policy
 from fewtries.search import SEARCHES, Brief, Objective, ShotBrief, StepBrief
 from fewtries.trees import check_traceable
 
@@ -94,6 +96,35 @@ class Stepwise(Kind):
         return search(
             setting, experience.trials, experience.tried, experience.last, self.recipe.maker()
         )
+
+
+class Rewarded(Kind):
+    """The cost is learned, with the dynamics, by networks."""
+
+    def costs(self, trial: Trial) -> np.ndarray:
+        return -trial.rewards
+
+    def left_out(self, trial: Trial) -> int:
+        return len(trial) - len(Steps.of(self.problem, [trial], 1).rewards)
+
+    def teaches(self, trial: Trial) -> bool:
+        return len(trial) - self.left_out(trial) > 1
+
+    def first(self, rng: np.random.Generator, max_risk: float) -> Law:
+        """Random actions, each held for a while. No limit is known that it could keep."""
+        steps, count = self.problem.steps, len(self.problem.action)
+        holds = np.geomspace(2, max(steps / 40, 2), 8).astype(int)
+        actions = np.sin(rng.uniform(-np.pi, np.pi, (steps, count))).repeat(
+            rng.choice(holds, steps), 0
+        )
+        return Exploration.of(self.problem, actions[:steps])
+
+    def fit(self, trials: Sequence[Trial]) -> Networks:
+        with numerics():
+            return Networks.of(self.problem, trials)
+
+    def search(self, model: Networks, experience: Experience, rng: np.random.Generator) -> Found:
+        return sampling(model, experience.trials, rng)
 
 
 class Particles(Kind):
@@ -263,6 +294,8 @@ class OneShot(Particles):
 
 
 def kind_of(problem: Problem, recipe: Recipe) -> Kind:
+    if problem.rewarded:
+        return Rewarded(problem, recipe)
     return (OneShot if problem.shot else Baseline if recipe.published else Stepwise)(
         problem, recipe
     )

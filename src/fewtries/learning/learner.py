@@ -261,6 +261,8 @@ class Learner:
         found = (
             self.model.summary(list(self._run.kept))
             if isinstance(self.model, Fit)
+            else self.model.summary()
+            if self.problem.rewarded
             else ["The release and the flight are learned."]
         )
         return " ".join(filter(None, [*found, (solution := self._solution()) and solution.words]))

@@ -121,7 +121,9 @@ def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -
     judged by the middle one of its last three trials, unless one failed; after three, it takes two
     failures in the last four. A trial with excitation counts only if it failed, or is alone."""
     trials: dict[int, tuple[Law, list[Record], list[Record]]] = {}
-    for record in () if offers.problem.shot else reversed(history[since:][-50:]):
+    for record in (
+        () if offers.problem.shot or offers.problem.rewarded else reversed(history[since:][-50:])
+    ):
         entry = run.entries[record.number]
         if (ran := run.offered(entry.forecast)) and offers.ran(ran, entry.trial):
             policy, excited = ran, isinstance(ran, Tracker) and len(ran.excitation) > 0

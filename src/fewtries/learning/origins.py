@@ -36,7 +36,8 @@ class Origin:
 
 
 def trial_digest(trial: Trial) -> str:
-    tables = [table.astype("<f8").tobytes() for table in (trial.states, trial.actions)]
+    given = [table for table in (trial.states, trial.actions, trial.rewards) if table is not None]
+    tables = [table.astype("<f8").tobytes() for table in given]
     return sha256(b"".join([*tables, bytes([trial.failed])])).hexdigest()
 
 

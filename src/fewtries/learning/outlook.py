@@ -7,6 +7,7 @@ import numpy as np
 from fewtries.core import InputError, Problem, Trial, count, numbers, wrap
 from fewtries.dynamics import Shots
 from fewtries.identification import Fit, Recording, forecast
+from fewtries.identification.networks import Networks
 from fewtries.learning.recipes import numerics
 from fewtries.planning import Particles, Setting, rollouts
 from fewtries.policies import Controller
@@ -17,7 +18,7 @@ ROLLOUTS, REMEMBERED = 32, 1000
 
 def open_loop(
     problem: Problem,
-    model: Fit | Shots,
+    model: Fit | Shots | Networks,
     past: Any,
     actions: Any,
     disturbances: Any,
@@ -30,6 +31,8 @@ def open_loop(
     if not (isinstance(past, Trial) and isinstance(model, Fit)) and not np.isfinite(state).all():
         raise InputError("predict needs a finite state to begin from.")
     with numerics():
+        if isinstance(model, Networks):
+            return model.forecast(state, problem.action.normalise(actions.T).T)
         if isinstance(model, Shots):
             return model.forecast(state, problem.action.normalise(actions.T), rng)
         data = _history(problem, past if isinstance(past, Trial) else state, actions)
@@ -106,6 +109,10 @@ def closed_loop(
 ) -> tuple[np.ndarray, np.ndarray]:
     if (problem := controller.problem).shot:
         raise InputError("rehearse is for stepwise problems. Use landings.")
+    if problem.rewarded:
+        raise InputError(
+            "rehearse is not for a learned cost, whose policy plans as it runs. Use predict."
+        )
     with numerics():
         setting = Setting(problem, model, None, 0.0, rng)  # pyright: ignore[reportArgumentType]
         particles = Particles.draw(setting, setting.starts(ROLLOUTS))

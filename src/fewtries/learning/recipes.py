@@ -119,6 +119,16 @@ class Recipe:
                 "centres is for the policy 'pure-rbf', in a shot or under the search 'race', "
                 "'dropout', 'adam' or 'moments'. Choose those, or leave it out."
             )
+        if problem.rewarded:
+            unfit = {
+                "another cost beside it": len(terms_of(problem.cost)) > 1,
+                "a recipe other than the default": self != RECIPES["default"],
+                "bounds on the state": problem.state.bounded,
+                "a shot": problem.shot,
+                "margins": problem.margins,
+                "a robot's file": problem.robot,
+            }
+            _refuse("A learned cost cannot have", unfit)
         if problem.shot and (physics or self.inputs):
             raise InputError(
                 "A one-shot problem takes no basis, nominal or inputs from its recipe. Name the "

@@ -18,6 +18,7 @@ from fewtries.policies.computed_torque import ComputedTorque
 from fewtries.policies.custom import Custom
 from fewtries.policies.networks import Path
 from fewtries.policies.refined import Refined
+from fewtries.policies.sampler import Sampler
 from fewtries.search import Forecast
 
 Arrays = Mapping[str, np.ndarray]
@@ -29,7 +30,7 @@ KINDS = {
     **NETWORKS,
     **{"path": Path, "custom": Custom, "network": Policy},
     **{"tracker": Tracker, "refined": Refined, "exploration": Exploration},
-    "computed torque": ComputedTorque,
+    **{"computed torque": ComputedTorque, "sampler": Sampler},
 }
 """The names under which policies and their networks are stored."""
 
@@ -128,12 +129,13 @@ def named_arrays(prefix: str, record: Any) -> dict[str, Any]:
 
 def trial_arrays(trial: Trial, prefix: str = "") -> dict[str, Any]:
     arrays = {**vars(trial), "notes": json.dumps(trial.notes)}
-    return {prefix + key: value for key, value in arrays.items()}
+    return {prefix + key: value for key, value in arrays.items() if value is not None}
 
 
 def trial_of(arrays: Arrays, prefix: str = "") -> Trial:
     states, actions, failed = (arrays[prefix + key] for key in ("states", "actions", "failed"))
-    return Trial(states, actions, bool(failed), json.loads(str(arrays.get(f"{prefix}notes", {}))))
+    notes = json.loads(str(arrays.get(f"{prefix}notes", {})))
+    return Trial(states, actions, bool(failed), notes, arrays.get(f"{prefix}rewards"))
 
 
 def storable(policy: Law) -> bool:

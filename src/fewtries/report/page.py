@@ -114,6 +114,13 @@ def _sections(learner: Learner, own: list[Callable[[Any], None]]) -> list[Sectio
     if not learner.informed:
         return []
     problem, draw = learner.problem, partial(_bound, caption="")
+    actions = [draw(plots.actions, learner, name) for name in problem.action.names[:MOST_PLOTS]]
+    bounds = f"Their bounds are in red.{_first(problem.action.names, 'actions')}"
+    if problem.rewarded:
+        return [
+            Section("Cost", [_bound(plots.costs, learner)]),
+            Section("Actions", actions, bounds),
+        ]
     names = problem.measured if problem.shot else problem.physical
     restart = (
         "from each flight's first state"
@@ -135,11 +142,7 @@ def _sections(learner: Learner, own: list[Callable[[Any], None]]) -> list[Sectio
             "Readings in black, and limits in red. In blue, the 95% band of the model that was "
             f"fitted to them, {restart}.{_first(names, 'states')}",
         ),
-        Section(
-            "Actions",
-            [draw(plots.actions, learner, name) for name in problem.action.names[:MOST_PLOTS]],
-            f"Their bounds are in red.{_first(problem.action.names, 'actions')}",
-        ),
+        Section("Actions", actions, bounds),
         Section("The policy", _policy(learner)),
         Section("The last search", [draw(plots.search, learner, what) for what in traced]),
     ]

@@ -128,7 +128,7 @@ def _check_timing(problem: Problem, env: Any) -> None:
 
 def _locate(problem: Problem, observe: Any, space: spaces.Space) -> list[np.ndarray]:
     """For each state, its one or two indices in the flattened observation."""
-    names, keys = problem.state.names, list(_keys(space))
+    names, keys = problem.state.names, list(observation_names(space))
     keyed = len({re.sub(r"\[\d+\]", "", key) for key in keys}) > 1
     if observe is None and keyed:  # The order of a Dict is often that of the alphabet.
         observe = {name: name for name in names if name in keys}
@@ -150,14 +150,14 @@ def _locate(problem: Problem, observe: Any, space: spaces.Space) -> list[np.ndar
     return sources
 
 
-def _keys(space: spaces.Space, key: str = "") -> Iterator[str]:
+def observation_names(space: spaces.Space, key: str = "") -> Iterator[str]:
     """A name for each entry of the flattened observation."""
     if isinstance(space, spaces.Dict):
         for name, part in space.spaces.items():
-            yield from _keys(part, f"{key}.{name}" if key else str(name))
+            yield from observation_names(part, f"{key}.{name}" if key else str(name))
     elif isinstance(space, spaces.Tuple):
         for i, part in enumerate(space.spaces):
-            yield from _keys(part, f"{key}[{i}]")
+            yield from observation_names(part, f"{key}[{i}]")
     elif (size := spaces.flatdim(space)) == 1:
         yield key
     else:

@@ -15,6 +15,7 @@ from fewtries.learning.records import problem_of, robot_of
 from fewtries.tasks import (
     ball_beam,
     cartpole,
+    environment,
     furuta,
     heater,
     lab_cartpole,
@@ -46,8 +47,10 @@ TASKS: dict[str, Any] = {
 
 
 def load(task: str | PathLike[str]) -> Any:
-    """A built-in `Task` or `Course`, or the task in a TOML file."""
+    """A built-in `Task` or `Course`, the task in a TOML file, or a Gymnasium environment by its id."""
     path = Path(task)
+    if environment.is_id(str(task)) and not path.is_file():
+        return environment.task_for(str(task))
     if task in TASKS or not (path.suffix.lower() == ".toml" or path.is_file()):
         return _restore({"name": str(task)})
     try:
@@ -66,7 +69,11 @@ def reopen(directory: str | PathLike[str], task: str | None = None) -> Job:
         raise InputError(f"The run in {directory} has functions in its recipe. Open it in Python.")
     loaded = load(task) if task else None
     with intact(directory):
-        if not loaded and isinstance(source, dict) and source.keys() & {"name", "toml"}:
+        if (
+            not loaded
+            and isinstance(source, dict)
+            and source.keys() & {"name", "toml", "gymnasium"}
+        ):
             loaded = _restore(source, robot_of(manifest))
         elif not loaded:
             refusal = f"The run in {directory} names no task. Pass its task with --task."
@@ -77,6 +84,8 @@ def reopen(directory: str | PathLike[str], task: str | None = None) -> Job:
 
 def _restore(source: Mapping[str, Any], robot: Robot | None = None) -> Task | Course:
     """The task that a run has stored. It runs no code that the run names."""
+    if environment.is_id(source.get("gymnasium", "")):
+        return environment.task_for(source["gymnasium"])
     if "toml" in source:
         return toml.parse(source["toml"], TASKS, None, robot)
     task = lookup(TASKS, source["name"], "task")

@@ -1,0 +1,235 @@
+"""Fitting an ensemble to trials with rewards (Chua and others, 2018)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fewtries.core import Array, Problem, Trial
+from fewtries.identification.summary import listed
+from fewtries.identification.survey import ridge, rms
+from fewtries.models.ensemble import Ensemble, Perceptron
+
+MEMBERS, UNITS, OUTCOME_UNITS = 3, 128, 48
+BATCH, ROUND = 128, 100
+"""One compiled program takes a round of so many batches."""
+
+STIR, MOST_REPEATS = 0.28, 8
+"""An action is repeated until a usual state changes by this share of its sd."""
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """Stretches of trials through which one action was held."""
+
+    before: np.ndarray
+    actions: np.ndarray
+    after: np.ndarray
+    rewards: np.ndarray  # summed
+    failed: np.ndarray
+
+    @classmethod
+    def of(cls, problem: Problem, trials: Sequence[Trial], repeat: int) -> Self:
+        """Where too few actions were held, the mean of those in each stretch stands for one."""
+        rows = []
+        for trial in [trial for trial in trials if len(trial) >= repeat]:
+            actions = sliding_window_view(problem.action.normalise(trial.actions.T).T, repeat, 0)
+            rewards = sliding_window_view(trial.rewards, repeat).sum(axis=1)
+            last = np.arange(len(rewards)) == len(rewards) - 1
+            held = (np.ptp(actions, axis=2).max(axis=1) < 0.05) | last
+            ends = trial.states[:-repeat], actions.mean(axis=2), trial.states[repeat:], rewards
+            kept = (np.abs(np.column_stack(ends)) < 1e38).all(axis=1) & (
+                held | (held.mean() < 0.5 / repeat)
+            )
+            rows.append([table[kept] for table in (*ends, last & trial.failed)])
+        return cls(*map(np.concatenate, zip(*rows, strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
+class Networks:
+    """An ensemble, with what was found on the way."""
+
+    ensemble: Ensemble
+    problem: Problem
+    fixed: np.ndarray  # which states never change within a trial
+    sparse: bool  # whether next to no reward has been seen yet
+
+    @classmethod
+    def of(cls, problem: Problem, trials: Sequence[Trial]) -> Self:
+        steps, rng = Steps.of(problem, trials, repeat := _repeat(trials)), np.random.default_rng(0)
+        states = np.vstack([steps.before, steps.after])
+        offset, scale = states.mean(axis=0), states.std(axis=0)
+        fixed = (steps.before == steps.after).all(axis=0)
+        scale = np.where(scale > 1e-9, scale, 1)
+        before, after = (steps.before - offset) / scale, (steps.after - offset) / scale
+        inputs = np.hstack([before, steps.actions])
+        linear = ridge(np.c_[np.ones(len(inputs)), inputs].T, (after - before).T, 1e-4).T
+        rest = after - before - linear[0] - inputs @ linear[1:]
+        spread = rms(rest.T)
+        low, high = np.minimum(before, after).min(axis=0), np.maximum(before, after).max(axis=0)
+        usual = steps.rewards[~steps.failed] if not steps.failed.all() else steps.rewards
+        failure = steps.rewards[steps.failed].mean() if steps.failed.any() else usual.mean()
+        rounds = int(np.clip(len(inputs) ** 0.5 / 2, 6, 50))
+        batches = [rng.integers(len(inputs), size=(ROUND, MEMBERS, BATCH)) for _ in range(rounds)]
+        changes = _random(rng, [inputs.shape[1], UNITS, UNITS, 2 * len(scale)], MEMBERS)
+        changes = _trained(_likelihood, changes, inputs, rest / (spread + 1e-12), batches)
+        tables = (
+            offset,
+            scale,
+            np.array([low - 1, high + 1]),
+            _circles(states, fixed),
+            linear,
+            spread,
+        )
+        pace = np.where(fixed, 1, rms((after - before).T))
+        rewards = np.array([usual.mean(), usual.std() + 1e-6, failure], np.float32)
+        offset, scale, reach, circles, linear, spread = (t.astype(np.float32) for t in tables)
+        ensemble = Ensemble(
+            offset,
+            scale,
+            reach,
+            circles,
+            linear,
+            spread,
+            changes,
+            pace.astype(np.float32),
+            changes,
+            rewards,
+            repeat,
+        )
+
+        # Rare rewards and failures fill a part of each batch.
+        features, scaled = (
+            ensemble.features(before, steps.actions, after),
+            (steps.rewards - rewards[0]) / rewards[1],
+        )
+        best = steps.rewards > np.quantile(steps.rewards, 0.9)
+        chances = sum(
+            share * rows / max(rows.sum(), 1)
+            for share, rows in ((1, best | True), (0.3, best), (0.1, steps.failed))
+        )
+        batches = [
+            rng.choice(len(inputs), (ROUND, BATCH), p=chances / np.sum(chances))
+            for _ in range(rounds + 10)
+        ]
+        outcome = _random(rng, [features.shape[1], OUTCOME_UNITS, OUTCOME_UNITS, 2])
+        outcome.last[0, 1] = -6
+        outcome = _trained(_outcome_loss, outcome, features, np.c_[scaled, steps.failed], batches)
+        sparse = np.sum(usual > usual.min()) < min(30, len(usual) / 10) and not steps.failed.any()
+        return cls(replace(ensemble, outcome=outcome), problem, fixed, bool(sparse))
+
+    def summary(self) -> list[str]:
+        names, ensemble = self.problem.state.names, self.ensemble
+        pairs = [
+            f"{names[i]} with {names[j]}" for i, j in np.argwhere(np.triu(ensemble.circles, 1))
+        ]
+        fixed = [name for name, same in zip(names, self.fixed, strict=True) if same]
+        return [
+            "An ensemble of networks predicts each step, and another network its reward.",
+            *[f"Each action is held for {ensemble.repeat} steps."] * (ensemble.repeat > 1),
+            *([f"An angle's sine and cosine are {listed(pairs)}."] if pairs else []),
+            *([f"A trial does not change {listed(fixed)}."] if fixed else []),
+            *["Next to no reward has been seen, so trials seek what the model does not know."]
+            * self.sparse,
+        ]
+
+    def forecast(self, state: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The members' mean and sd under normalised `actions`, a row for each of the system's steps."""
+        ensemble = self.ensemble
+        path = [np.tile((state - ensemble.offset) / ensemble.scale, (MEMBERS, 1, 1))]
+        times = range(0, len(actions) + ensemble.repeat, ensemble.repeat)
+        for first, last in pairwise(times):
+            path.append(
+                ensemble.step(path[-1], np.tile(actions[first:last].mean(axis=0), (MEMBERS, 1, 1)))
+            )
+        states = ensemble.offset + ensemble.scale * np.array(path)[:, :, 0]
+        shares = np.array(
+            [np.interp(range(len(actions) + 1), times, row) for row in np.eye(len(times))]
+        )
+        return shares.T @ states.mean(axis=1), shares.T @ states.std(axis=1, ddof=1)
+
+
+def _repeat(trials: Sequence[Trial]) -> int:
+    """From the first hundred steps or so, so that later trials all hold their actions alike."""
+    first = trials[: 1 + np.searchsorted(np.cumsum(list(map(len, trials))), 100)]
+    sd = np.nanstd(np.vstack([trial.states for trial in first]), axis=0)
+    for repeat in range(min(MOST_REPEATS, max(map(len, first)) // 12), 1, -1):
+        moves = rms(
+            np.nan_to_num(np.vstack([t.states[repeat:] - t.states[:-repeat] for t in first]).T)
+        )
+        if moves.any() and np.median(moves[moves > 0] / sd[moves > 0]) < STIR:
+            return repeat
+    return 1
+
+
+def _circles(states: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    circles, squares = np.zeros((len(fixed), len(fixed))), states[:: len(states) // 500 + 1] ** 2
+    for i, j in np.argwhere(
+        np.triu(np.abs(squares[..., None] + squares[:, None] - 1).max(axis=0) < 1e-4, 1)
+    ):
+        if not (fixed[[i, j]].any() or circles[[i, j]].any()):
+            circles[np.ix_([i, j], [i, j])] = 1
+    return circles
+
+
+def _random(rng: np.random.Generator, sizes: list[int], *members: int) -> Perceptron:
+    tables = [rng.normal(0, 0.6 / np.sqrt(a), (*members, 1 + a, b)) for a, b in pairwise(sizes)]
+    return Perceptron(
+        *[(t * share).astype(np.float32) for t, share in zip(tables, (1, 1, 0.1), strict=True)]
+    )
+
+
+def _likelihood(network: Perceptron, inputs: Array, targets: Array) -> Array:
+    """Gaussian, with each error weighted by its sd (Seitzer and others, 2022). So a contact that
+    cannot be predicted does not spoil the rest."""
+    mean, raw = jnp.split(network(inputs), 2, axis=-1)
+    log_variance = jax.nn.softplus(raw + 8) - 8
+    losses = (mean - targets) ** 2 * jnp.exp(-log_variance) + log_variance
+    return jnp.mean(losses * jax.lax.stop_gradient(jnp.exp(log_variance / 2)))
+
+
+def _outcome_loss(network: Perceptron, inputs: Array, targets: Array) -> Array:
+    """A reward seldom depends on all inputs, so a group lasso drops the others."""
+    (reward, failing), (rewards, failed) = network(inputs).T, targets.T
+    errors = jnp.hypot(reward - rewards, 0.05) * (1 - failed)
+    lasso = jnp.sqrt(jnp.sum(network.first[1:] ** 2, axis=1) + 1e-8).sum()
+    return jnp.mean(errors + optax.sigmoid_binary_cross_entropy(failing, failed)) + 2e-3 * lasso
+
+
+def _trained(
+    loss: Callable,
+    network: Perceptron,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    batches: list[np.ndarray],
+) -> Perceptron:
+    """By AdamW, with a rate that falls along a cosine."""
+    inputs, targets = inputs.astype(np.float32), targets.astype(np.float32)
+    rates = 0.003 * (1 + np.cos(np.linspace(0, np.pi, ROUND * len(batches), dtype=np.float32)))
+    with jax.enable_x64(False):
+        carried = network, optax.scale_by_adam().init(network)
+        for rows, own in zip(batches, rates.reshape(-1, ROUND), strict=True):
+            carried = _round(loss, carried, (inputs[rows], targets[rows], own))
+        return jax.tree.map(np.array, carried[0])
+
+
+@partial(jax.jit, static_argnums=0)
+def _round(loss: Callable, carried: tuple, batches: tuple) -> tuple:
+    def update(carried: tuple, batch: tuple) -> tuple[tuple, None]:
+        (network, moments), (*data, rate) = carried, batch
+        steps, moments = optax.scale_by_adam(b2=0.99).update(
+            jax.grad(loss)(network, *data), moments
+        )
+        return (
+            jax.tree.map(lambda w, step: w - rate * (step + 0.03 * w), network, steps),
+            moments,
+        ), None
+
+    return jax.lax.scan(update, carried, batches)[0]
