@@ -51,7 +51,7 @@ class Trial:
             vars(self)["rewards"] = rewards = numbers(self.rewards, "A trial's rewards").ravel()
             if len(rewards) != len(self):
                 raise InputError(
-                    f"A trial needs a reward for each of its {len(self)} actions; got {len(rewards)}."
+                    f"A trial needs a reward for each of {len(self)} actions; got {len(rewards)}."
                 )
 
     @classmethod

@@ -49,7 +49,8 @@ def _by_returns(learner: Learner) -> Verdict:
     first, *_, last = [np.nansum(trial.rewards) for trial in (learner.trials[0], *learner.trials)]
     words = f"The return went from {first:.4g} in the first trial to {last:.4g} in the last."
     if tests := learner.tests:
-        words += f" In {len(tests)} tests its mean is {np.mean([np.nansum(t.rewards) for t in tests]):.4g}."
+        mean = np.mean([np.nansum(test.rewards) for test in tests])
+        words += f" In {len(tests)} tests its mean is {mean:.4g}."
     trust = "The model's error is not measured where the cost is learned, so go by the returns."
     return Verdict(words, trust, "Run more trials while the return rises, and then test.", [])
 

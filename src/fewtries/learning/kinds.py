@@ -15,7 +15,7 @@ from fewtries.dynamics.adapter import OneStep
 from fewtries.dynamics.arcs import arc_of
 from fewtries.identification import Fit, Knowledge, Member, Recording
 from fewtries.identification.comparison import faults
-from fewtries.identification.networks import Networks, Steps
+from fewtries.identification.ensembles import Networks, Steps
 from fewtries.identification.unmeasured import unmeasured
 from fewtries.learning.recipes import Recipe, numerics
 from fewtries.models.state_space import StateSpace

@@ -7,7 +7,7 @@ import numpy as np
 from fewtries.core import InputError, Problem, Trial, count, numbers, wrap
 from fewtries.dynamics import Shots
 from fewtries.identification import Fit, Recording, forecast
-from fewtries.identification.networks import Networks
+from fewtries.identification.ensembles import Networks
 from fewtries.learning.recipes import numerics
 from fewtries.planning import Particles, Setting, rollouts
 from fewtries.policies import Controller

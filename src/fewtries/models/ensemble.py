@@ -65,3 +65,12 @@ class Ensemble:
         outputs = self.outcome(self.features(before, actions, after))
         failing = (1 + namespace(after).tanh(outputs[..., 1] / 2)) / 2
         return self.rewards[0] + self.rewards[1] * outputs[..., 0], failing
+
+    def worth(self, before: Array, actions: Array, after: Array) -> tuple[Array, Array]:
+        """What a step is expected to bring, in the rewards' sds, and the chance of going on.
+
+        Where trials fail, going on must be worth something, whatever the sign of the usual reward.
+        """
+        (mean, sd, failure), (reward, failing) = self.rewards, self.judged(before, actions, after)
+        reward = reward - min(mean - sd, 0) * (failure < mean)
+        return ((1 - failing) * reward + failing * min(failure, 0)) / sd, 1 - failing

@@ -6,13 +6,10 @@ from typing import Self
 import numpy as np
 
 from fewtries.core import Array, namespace
-from fewtries.models.ensemble import Ensemble
+from fewtries.models.ensemble import Ensemble, Perceptron
 from fewtries.policies.tracker import any_of
 
-HORIZON, SAMPLES, ITERATIONS, DRAWS = 28, 64, 2, 7
-
-TAIL = 6
-"""The last step's reward counts so many times, as if it lasted."""
+HORIZON, SAMPLES, ITERATIONS, DRAWS = 20, 64, 2, 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,21 +17,32 @@ class Sampler:
     """The memory is the step, and the plan. Its first action is the one that is held."""
 
     model: Ensemble
+    value: Perceptron  # of the state in which a plan ends
     noise: np.ndarray  # (draws, horizon, samples, actions): taken in turn, so that a call is pure
     kept: np.ndarray  # (samples, 1): the share of the plan that each sample adds its noise to
+    # (1 + states, samples, actions): a regulator's actions, which some samples add their noise to.
+    # Without feedback, no plan would keep an unstable system up for long.
+    feedback: np.ndarray
     curiosity: float  # the worth of the members' disagreement, beside a reward's sd
 
     @classmethod
-    def of(cls, model: Ensemble, rng: np.random.Generator, curiosity: float = 0.0) -> Self:
+    def of(
+        cls, model: Ensemble, value: Perceptron, regulator: np.ndarray, rng: np.random.Generator
+    ) -> Self:
         """The samples stray from the plan by much or by little, and quickly or slowly. The first
-        is the plan itself, and the last few owe nothing to it."""
+        is the plan itself. The last few owe nothing to it, and nor do those that follow the
+        `regulator`, which is (1 + states, actions)."""
         actions = len(model.linear) - len(model.offset) - 1
         noise = rng.standard_normal((DRAWS, HORIZON, SAMPLES, actions))
         memory = np.resize([0.5, 0.8, 0.93], SAMPLES)[:, None]
         for step in range(1, HORIZON):
             noise[:, step] = memory * noise[:, step - 1] + np.sqrt(1 - memory**2) * noise[:, step]
         sizes = np.append(0, np.geomspace(0.05, 1.5, SAMPLES - 1))[:, None]
-        return cls(model, (sizes * noise).astype(np.float32), np.float32(sizes < 1), curiosity)  # pyright: ignore[reportArgumentType]
+        fed = np.isin(np.arange(SAMPLES), [1, 11, 21, 31])[:, None]
+        sizes[1] = 0
+        tables = sizes * noise, (sizes < 1) & ~fed, fed * regulator[:, None]
+        noise, kept, feedback = (table.astype(np.float32) for table in tables)
+        return cls(model, value, noise, kept, feedback, curiosity=0.0)
 
     @property
     def size(self) -> int:
@@ -58,25 +66,21 @@ class Sampler:
 
     def _improved(self, plan: Array, start: Array, noise: Array) -> Array:
         xp, model = namespace(start), self.model
-        samples = xp.clip(plan[:, None] * self.kept + noise, -1, 1)
+        samples = plan[:, None] * self.kept + noise + self.feedback[0]
         zeros = np.zeros((len(model.changes.first), len(self.kept), 1), np.float32)
         states, alive, total = start + zeros, 1 + zeros[..., 0], 0
+        gains, taken = self.feedback[1:].swapaxes(0, 1), []
         for k in range(len(samples)):
-            actions = samples[k] + zeros
+            actions = xp.clip(samples[k] + xp.vecmat(states, gains), -1, 1)
+            taken.append(actions)
             before, states = states, model.step(states, actions)
-            reward, failing = model.judged(before, actions, states)
-            # Staying alive must be worth something, whatever the sign of the usual reward.
-            reward = reward - min(model.rewards[0] - model.rewards[1], 0) * (
-                model.rewards[2] < model.rewards[0]
-            )
-            total = total + alive * failing * min(model.rewards[2], 0)
-            alive = alive * (1 - failing)
-            total = total + alive * reward * (TAIL if k == len(samples) - 1 else 1)
+            worth, going = model.worth(before, actions, states)
+            total, alive = total + alive * worth, alive * going
             if self.curiosity:
                 doubt = abs((states - before) - (states - before).mean(axis=0)) / model.pace
-                total = total + self.curiosity * model.rewards[1] * doubt.mean(axis=-1)
+                total = total + self.curiosity * doubt.mean(axis=-1)
                 states = states.mean(axis=0) + zeros
-        scores = total.mean(axis=0)
+        scores = (total + alive * self.value(states)[..., 0]).mean(axis=0)
         scores = scores - scores.max()
         weights = xp.exp(scores / (0.05 * abs(scores).mean() + 1e-12))
-        return weights @ samples / weights.sum()
+        return weights @ xp.stack(taken).mean(axis=1) / weights.sum()

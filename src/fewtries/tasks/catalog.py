@@ -47,7 +47,7 @@ TASKS: dict[str, Any] = {
 
 
 def load(task: str | PathLike[str]) -> Any:
-    """A built-in `Task` or `Course`, the task in a TOML file, or a Gymnasium environment by its id."""
+    """A built-in `Task` or `Course`, a TOML file's task, or that of a Gymnasium id."""
     path = Path(task)
     if environment.is_id(str(task)) and not path.is_file():
         return environment.task_for(str(task))

@@ -1,10 +1,9 @@
 """Fitting an ensemble to trials with rewards (Chua and others, 2018)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +14,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fewtries.core import Array, Problem, Trial
 from fewtries.identification.summary import listed
 from fewtries.identification.survey import ridge, rms
+from fewtries.identification.training import BATCH, ROUND, Rounds, trained, untrained
 from fewtries.models.ensemble import Ensemble, Perceptron
 
 MEMBERS, UNITS, OUTCOME_UNITS = 3, 128, 48
-BATCH, ROUND = 128, 100
-"""One compiled program takes a round of so many batches."""
 
 STIR, MOST_REPEATS = 0.28, 8
 """An action is repeated until a usual state changes by this share of its sd."""
@@ -77,9 +75,18 @@ class Networks:
         usual = steps.rewards[~steps.failed] if not steps.failed.all() else steps.rewards
         failure = steps.rewards[steps.failed].mean() if steps.failed.any() else usual.mean()
         rounds = int(np.clip(len(inputs) ** 0.5 / 2, 6, 50))
-        batches = [rng.integers(len(inputs), size=(ROUND, MEMBERS, BATCH)) for _ in range(rounds)]
-        changes = _random(rng, [inputs.shape[1], UNITS, UNITS, 2 * len(scale)], MEMBERS)
-        changes = _trained(_likelihood, changes, inputs, rest / (spread + 1e-12), batches)
+
+        def drawn(*tables: np.ndarray, shape: tuple[int, ...], chances: Any = None) -> Rounds:
+            def draw(_: Perceptron) -> tuple[np.ndarray, np.ndarray]:
+                rows = rng.choice(len(inputs), (ROUND, *shape, BATCH), p=chances)
+                return tables[0][rows], tables[1][rows]
+
+            return draw
+
+        changes = untrained(rng, [inputs.shape[1], UNITS, UNITS, 2 * len(scale)], MEMBERS)
+        changes = trained(
+            _likelihood, changes, drawn(inputs, rest / (spread + 1e-12), shape=(MEMBERS,)), rounds
+        )
         tables = (
             offset,
             scale,
@@ -115,13 +122,12 @@ class Networks:
             share * rows / max(rows.sum(), 1)
             for share, rows in ((1, best | True), (0.3, best), (0.1, steps.failed))
         )
-        batches = [
-            rng.choice(len(inputs), (ROUND, BATCH), p=chances / np.sum(chances))
-            for _ in range(rounds + 10)
-        ]
-        outcome = _random(rng, [features.shape[1], OUTCOME_UNITS, OUTCOME_UNITS, 2])
+        outcome = untrained(rng, [features.shape[1], OUTCOME_UNITS, OUTCOME_UNITS, 2])
         outcome.last[0, 1] = -6
-        outcome = _trained(_outcome_loss, outcome, features, np.c_[scaled, steps.failed], batches)
+        draw = drawn(
+            features, np.c_[scaled, steps.failed], shape=(), chances=chances / np.sum(chances)
+        )
+        outcome = trained(_outcome_loss, outcome, draw, rounds + 10)
         sparse = np.sum(usual > usual.min()) < min(30, len(usual) / 10) and not steps.failed.any()
         return cls(replace(ensemble, outcome=outcome), problem, fixed, bool(sparse))
 
@@ -141,7 +147,7 @@ class Networks:
         ]
 
     def forecast(self, state: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The members' mean and sd under normalised `actions`, a row for each of the system's steps."""
+        """The members' mean and sd under normalised `actions`, at each of the system's steps."""
         ensemble = self.ensemble
         path = [np.tile((state - ensemble.offset) / ensemble.scale, (MEMBERS, 1, 1))]
         times = range(0, len(actions) + ensemble.repeat, ensemble.repeat)
@@ -179,13 +185,6 @@ def _circles(states: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     return circles
 
 
-def _random(rng: np.random.Generator, sizes: list[int], *members: int) -> Perceptron:
-    tables = [rng.normal(0, 0.6 / np.sqrt(a), (*members, 1 + a, b)) for a, b in pairwise(sizes)]
-    return Perceptron(
-        *[(t * share).astype(np.float32) for t, share in zip(tables, (1, 1, 0.1), strict=True)]
-    )
-
-
 def _likelihood(network: Perceptron, inputs: Array, targets: Array) -> Array:
     """Gaussian, with each error weighted by its sd (Seitzer and others, 2022). So a contact that
     cannot be predicted does not spoil the rest."""
@@ -201,35 +200,3 @@ def _outcome_loss(network: Perceptron, inputs: Array, targets: Array) -> Array:
     errors = jnp.hypot(reward - rewards, 0.05) * (1 - failed)
     lasso = jnp.sqrt(jnp.sum(network.first[1:] ** 2, axis=1) + 1e-8).sum()
     return jnp.mean(errors + optax.sigmoid_binary_cross_entropy(failing, failed)) + 2e-3 * lasso
-
-
-def _trained(
-    loss: Callable,
-    network: Perceptron,
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    batches: list[np.ndarray],
-) -> Perceptron:
-    """By AdamW, with a rate that falls along a cosine."""
-    inputs, targets = inputs.astype(np.float32), targets.astype(np.float32)
-    rates = 0.003 * (1 + np.cos(np.linspace(0, np.pi, ROUND * len(batches), dtype=np.float32)))
-    with jax.enable_x64(False):
-        carried = network, optax.scale_by_adam().init(network)
-        for rows, own in zip(batches, rates.reshape(-1, ROUND), strict=True):
-            carried = _round(loss, carried, (inputs[rows], targets[rows], own))
-        return jax.tree.map(np.array, carried[0])
-
-
-@partial(jax.jit, static_argnums=0)
-def _round(loss: Callable, carried: tuple, batches: tuple) -> tuple:
-    def update(carried: tuple, batch: tuple) -> tuple[tuple, None]:
-        (network, moments), (*data, rate) = carried, batch
-        steps, moments = optax.scale_by_adam(b2=0.99).update(
-            jax.grad(loss)(network, *data), moments
-        )
-        return (
-            jax.tree.map(lambda w, step: w - rate * (step + 0.03 * w), network, steps),
-            moments,
-        ), None
-
-    return jax.lax.scan(update, carried, batches)[0]
