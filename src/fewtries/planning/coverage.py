@@ -33,11 +33,11 @@ def covering(solver: Collocation, policy: Tracker, main: Paths, tuning: Tuning) 
 
     Hasty paths cost less, and gentle ones are easier to follow. Trials on the model choose.
     """
-    setting, policies = solver.setting, [policy, policy]
+    setting, policies = solver.setting, [library.policy_of(solver, main, tuning), policy]
     for turn in range(int(np.clip(WORK / BATCH / solver.stride, 2, 5))):
         starts = anywhere(setting, main.targets, TRIALS)
         particles = Particles.draw(setting, starts)
-        trials = rollouts(setting, policies[:1], particles)
+        trials = rollouts(setting, [policies[0] if turn else policy], particles)
         outcome = Outcome.of_trials(setting, main.targets, particles, *trials)
         logger.debug("With %d paths: %s", policies[0].paths, outcome)
         if not (turn or setting.problem.margins.knocks):

@@ -30,7 +30,7 @@ UNEVEN = 0.04
 """A policy whose trials' costs have a greater sd than this share of a start's may lack paths."""
 
 PAUSE = 32
-"""The trials of a policy after which a long search is tried again."""
+"""The trials of learned policies after which a long search is made again."""
 
 GAIN = 0.01
 """A policy that real trials have proven gives way only to one whose loss is lower by this."""
@@ -69,8 +69,9 @@ def search(
     One failure may have had another cause, so a limit that rests on no more gives way to the task.
     """
 
-    # What a long search has failed to beat once, it would fail to beat again.
-    thorough = len(trials) > 1 and (_count(tried, last) < 2 or _count(tried, last) >= PAUSE)
+    # What a long search has twice failed to beat, it would fail to beat again.
+    experience = sum(each.trials for each in tried)
+    thorough = len(trials) > 1 and experience % PAUSE in (0, 1, 3)
 
     def keeping(limits: list[failures.Limit]) -> Found:
         problem = failures.within(setting.problem, limits)
@@ -160,8 +161,8 @@ def _settled(
 ) -> Outcome | None:
     """That of the `last` policy, if it needs no rival. It does if the model doubts it, and else
     whenever its trials have doubled in number."""
-    count, trusted = _count(tried, last), bool(proven and proven.policy is last)
-    trusted &= count > 0
+    count = next((each.trials for each in tried if each.policy is last), 0)
+    trusted = bool(proven and proven.policy is last and count)
     due = count.bit_count() == 1
     if isinstance(last, Tracker) and last.paths > library.MOST_PATHS:
         due, trusted = due and count >= PAUSE, trusted or count < 3
@@ -172,10 +173,6 @@ def _settled(
         outcome.excess.std() < UNEVEN or isinstance(last, ComputedTorque)
     )
     return outcome if even or (not due and outcome.arrived.mean() > 0.7) else None
-
-
-def _count(tried: Sequence[Tried], policy: Any) -> int:
-    return next((each.trials for each in tried if each.policy is policy), 0)
 
 
 def default(

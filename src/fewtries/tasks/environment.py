@@ -69,13 +69,14 @@ class Episodes:
         self._seed: int | None = seed
 
     def run(self, controller: Controller) -> Trial:
-        env, acting = self.env, Acting(controller, self.env)
-        observations, actions, rewards = [acting.flat(env.reset(seed=self._seed)[0])], [], []
+        env = self.env
+        getattr(controller, "reset", lambda: None)()
+        observations, actions, rewards = [_flat(env, env.reset(seed=self._seed)[0])], [], []
         self._seed, terminated, truncated = None, False, False
         while len(actions) < self.problem.steps and not (terminated or truncated):
             actions.append(controller(observations[-1]))
-            observation, reward, terminated, truncated, _ = env.step(acting.shaped(actions[-1]))
-            observations.append(acting.flat(observation))
+            observation, reward, terminated, truncated, _ = env.step(_shaped(env, actions[-1]))
+            observations.append(_flat(env, observation))
             rewards.append(float(reward))
         failed = terminated and rewards[-1] <= max(rewards[:-1], default=np.inf)
         return Trial(observations, actions, failed, {"return": sum(rewards)}, rewards)
@@ -86,17 +87,18 @@ class Acting(Controller):
 
     def __init__(self, controller: Controller, env: gymnasium.Env) -> None:
         super().__init__(controller.problem, controller.policy, controller.fallback)
-        controller.reset()
-        self._observations, self._actions = env.observation_space, env.action_space
+        self._env = env
 
     def __call__(self, state: Any = ()) -> np.ndarray:
-        return self.shaped(super().__call__(self.flat(state)))
+        return _shaped(self._env, super().__call__(_flat(self._env, state)))
 
-    def flat(self, observation: Any) -> np.ndarray:
-        return np.array(spaces.flatten(self._observations, observation), float)
 
-    def shaped(self, action: np.ndarray) -> np.ndarray:
-        return np.reshape(action, self._actions.shape or ()).astype(self._actions.dtype)
+def _flat(env: gymnasium.Env, observation: Any) -> np.ndarray:
+    return np.array(spaces.flatten(env.observation_space, observation), float)
+
+
+def _shaped(env: gymnasium.Env, action: np.ndarray) -> np.ndarray:
+    return np.reshape(action, env.action_space.shape or ()).astype(env.action_space.dtype)
 
 
 def task_for(name: str) -> Task:
