@@ -127,7 +127,7 @@ def study(name: str, folder: Path, seed: int, fault: str, tests: int) -> dict[st
 def main(
     folder: tyro.conf.Positional[Path],
     names: tuple[str, ...] = tuple(ARMS),
-    seeds: tuple[int, int] = (1000, 1009),
+    seeds: tuple[int, int] = (1100, 1109),
     fault: str = "none",
     tests: int = 20,
 ) -> None:

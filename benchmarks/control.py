@@ -137,7 +137,7 @@ def safety(studies: list[Study]) -> str:
 
 def main(
     names: tuple[str, ...] = tuple(TASKS),
-    seeds: tuple[int, int] = (1000, 1009),
+    seeds: tuple[int, int] = (1100, 1109),
     most: int = 6,
     more: int = 2,
 ) -> None:

@@ -42,7 +42,7 @@ def study(name: str, seed: int, tests: int) -> dict[str, float]:
 
 
 def main(
-    names: tuple[str, ...] = tuple(EPISODES), seeds: tuple[int, int] = (1000, 1002), tests: int = 20
+    names: tuple[str, ...] = tuple(EPISODES), seeds: tuple[int, int] = (1100, 1102), tests: int = 20
 ) -> None:
     """Each figure is a mean, and then each seed's."""
     chosen = range(seeds[0], seeds[1] + 1)

@@ -109,7 +109,7 @@ def study(eight: bool, seed: int, flights: int) -> dict[str, float]:
     }
 
 
-def main(eight: bool = False, seeds: tuple[int, int] = (1000, 1009), flights: int = 4) -> None:
+def main(eight: bool = False, seeds: tuple[int, int] = (1100, 1109), flights: int = 4) -> None:
     """Each figure is given for each seed."""
     studies = Parallel(-1)(
         delayed(study)(eight, seed, flights) for seed in range(seeds[0], seeds[1] + 1)

@@ -152,7 +152,7 @@ def study(code: Path, name: str, seed: int, levels: int, repetitions: int) -> di
     with TemporaryDirectory() as temporary:
         folder, boards = Path(temporary), code / "leaderboard" / robot
         export(controller, folder / "policy.c")
-        command = "cc -O2 -shared -fPIC policy.c -o policy.so -lm"
+        command = "cc -O1 -shared -fPIC policy.c -o policy.so -lm"
         subprocess.run(command.split(), cwd=folder, check=True)
         exported = Exported(folder / "policy.so", JOINTS[robot], task.problem.dt)
         found["C source (MB)"] = (folder / "policy.c").stat().st_size / 1e6
@@ -167,7 +167,7 @@ def study(code: Path, name: str, seed: int, levels: int, repetitions: int) -> di
 def main(
     code: tyro.conf.Positional[Path],
     names: tuple[str, ...] = tuple(tasks.realai.TASKS),
-    seeds: tuple[int, int] = (1000, 1004),
+    seeds: tuple[int, int] = (1100, 1104),
     levels: int = 21,
     repetitions: int = 10,
 ) -> None:

@@ -22,7 +22,7 @@ def last_change(best: Candidate) -> tuple[int, Candidate] | None:
     estimator = best.estimator
     trials = estimator.data.origins[0]
     cuts = np.unique(trials)[1:][-8:]
-    if not len(cuts):
+    if not len(cuts) or (best.faithful and best.score < 2 * np.log(SLIGHT)):
         return None
     shares = [_explained(estimator, trials >= cut) for cut in cuts]
     if max(shares) < 0.15:
@@ -32,7 +32,7 @@ def last_change(best: Candidate) -> tuple[int, Candidate] | None:
     follower = estimator.copy()
     follower.discount = np.where(later, 1, DISCOUNT)
     follower.noise = replace(follower.noise, jumps=np.ones_like(follower.noise.jumps))
-    settle(follower, FINE, 12)
+    settle(follower, FINE, 4 if best.faithful else 12)
     # A model that is merely wrong fits one stretch better too, but hardly predicts it better.
     before, after = (Validation.of(e, 256, later) for e in (estimator, follower))
     if after.score > before.score - 1.5 or before.octaves.max() < 2 * np.log(SLIGHT):

@@ -19,8 +19,11 @@ from fewtries.models.ensemble import Ensemble, Perceptron
 
 MEMBERS, UNITS, OUTCOME_UNITS = 3, 128, 48
 
-STIR, MOST_REPEATS = 0.28, 8
+STIR, MOST_REPEATS = 0.35, 8
 """An action is repeated until a usual state changes by this share of its sd."""
+
+LONG = 500
+"""In a trial of so many steps, a plan of single ones would see too little of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +99,9 @@ class Networks:
             spread,
         )
         pace = np.where(fixed, 1, rms((after - before).T))
-        rewards = np.array([usual.mean(), usual.std() + 1e-6, failure], np.float32)
+        rewards = np.array(
+            [usual.mean(), usual.std() + 1e-6, failure, usual.min(), usual.max()], np.float32
+        )
         offset, scale, reach, circles, linear, spread = (t.astype(np.float32) for t in tables)
         ensemble = Ensemble(
             offset,
@@ -172,7 +177,7 @@ def _repeat(trials: Sequence[Trial]) -> int:
         )
         if moves.any() and np.median(moves[moves > 0] / sd[moves > 0]) < STIR:
             return repeat
-    return 1
+    return 1 + (len(first[0]) >= LONG)
 
 
 def _circles(states: np.ndarray, fixed: np.ndarray) -> np.ndarray:

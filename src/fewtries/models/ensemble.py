@@ -40,7 +40,7 @@ class Ensemble:
     changes: Perceptron  # for the rest, in those sds; and then the log of each one's variance
     pace: np.ndarray  # (states,): the sd of the changes
     outcome: Perceptron  # from the next state, the change and the action
-    rewards: np.ndarray  # their mean, their sd, and that of a step that fails
+    rewards: np.ndarray  # their mean and sd; that of a step that fails; the least and the greatest
     repeat: int
 
     def step(self, states: Array, actions: Array) -> Array:
@@ -64,13 +64,19 @@ class Ensemble:
         """A step's reward if it does not fail, and the chance that it does."""
         outputs = self.outcome(self.features(before, actions, after))
         failing = (1 + namespace(after).tanh(outputs[..., 1] / 2)) / 2
-        return self.rewards[0] + self.rewards[1] * outputs[..., 0], failing
+        reward = self.rewards[0] + self.rewards[1] * outputs[..., 0]
+        # Rewards may be somewhat greater than any yet, but a network's guess runs away.
+        low, high = self.rewards[3], self.rewards[4] + self.rewards[1]
+        return namespace(after).clip(reward, low, high), failing
 
     def worth(self, before: Array, actions: Array, after: Array) -> tuple[Array, Array]:
         """What a step is expected to bring, in the rewards' sds, and the chance of going on.
 
         Where trials fail, going on must be worth something, whatever the sign of the usual reward.
         """
-        (mean, sd, failure), (reward, failing) = self.rewards, self.judged(before, actions, after)
+        (mean, sd, failure, *_), (reward, failing) = (
+            self.rewards,
+            self.judged(before, actions, after),
+        )
         reward = reward - min(mean - sd, 0) * (failure < mean)
         return ((1 - failing) * reward + failing * min(failure, 0)) / sd, 1 - failing

@@ -23,6 +23,8 @@ BANDWIDTHS = np.array([0.45, 0.3, 0.18, 0.08])
 SHARES = (0.25, 0.45)
 """Of a trial, which a usual move takes."""
 
+INTEGRAL = 1 / 3.5
+
 PARTICLES, BENDS = 4, 24
 
 
@@ -42,7 +44,13 @@ def servoing(setting: Setting, start: Starts, targets: Targets) -> tuple[Compute
     sets = list(product(BANDWIDTHS, SHARES, (0.7, 0.0)))
     bandwidths, shares, pushes = np.transpose(sets)[..., None]
     straight = np.zeros((len(sets), len(policy.turns)))
-    options = Gains(bandwidths / setting.problem.dt, shares * policy.gains.pace, pushes, straight)
+    options = Gains(
+        bandwidths / setting.problem.dt,
+        shares * policy.gains.pace,
+        pushes,
+        straight,
+        0 * pushes + INTEGRAL,
+    )
     outcomes = _tried(setting, targets, policy, options)
     # Gains that are a little firmer than the best on the model may be unstable on the system.
     losses = np.reshape([outcome.loss for outcome in outcomes], (len(BANDWIDTHS), -1))
@@ -81,7 +89,11 @@ def probing(setting: Setting, start: Starts, targets: Targets) -> tuple[Computed
         schedule = np.zeros((problem.steps, 1 + 3 * n))
         schedule[:, 0] = (legs < 3) | stays
         schedule[:, 1 : 1 + n] = size * np.pad(swings, [(0, 1), (0, 0)])[legs]
-        field.append(replace(policy, schedule=schedule, gains=gains))
+        field.append(
+            replace(
+                policy, schedule=schedule, gains=gains, limits=policy.limits * np.c_[[1, 1, 0.6]]
+            )
+        )
     outcomes = judged(setting, targets, field, 16)
     risks = np.array([outcome.forecast.risk for outcome in outcomes])
     chosen = int(np.argmax(risks <= max(setting.max_risk, 1.25 * risks.min())))
@@ -131,6 +143,7 @@ def _drafted(setting: Setting, start: Starts) -> ComputedTorque:
             problem.duration / np.sqrt(max(travel, 0.1)),
             0.0,
             np.zeros(len(rows)),
+            INTEGRAL / 4,  # A quicker one is unstable where the file lacks a heavy rotor.
         ),
         schedule=_schedule(setting, aim, states[:, 0]),
         positions=unit[:, rows],

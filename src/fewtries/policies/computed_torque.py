@@ -48,6 +48,7 @@ class Gains:
     pace: Array  # a move takes so many seconds, times the root of its length
     push: Array  # the share of its dry friction by which a joint that sticks is helped along
     bend: Array  # (joints,): a move swings this far aside
+    integral: Array  # the integral's rate, as a share of the bandwidth
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +134,9 @@ class ComputedTorque:
         own = bodies.commanded(physical, q, v, 0)
         action = (force @ self._inverse_gears / physical.gains - own) / bodies.laws[1]
         stiffness = (-physical.gains * bodies.laws[2]) @ bodies.gears**2
-        return (action - self.box[0]) / self.box[1], w / 3.5 * (springing + stiffness * error)
+        return (action - self.box[0]) / self.box[1], w * self.gains.integral * (
+            springing + stiffness * error
+        )
 
     def _wrapped(self, errors: Array) -> Array:
         return errors - 2 * np.pi * namespace(errors).rint(errors * self.turns)
