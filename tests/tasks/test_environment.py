@@ -44,17 +44,17 @@ class Dial(gymnasium.Env):
 gymnasium.register("Dial-v0", Dial, max_episode_steps=200, disable_env_checker=True)
 
 
-def miss(controller, convert=lambda observation: observation):
+def miss(controller):
     env = Dial()
     observation = env.reset(seed=5)[0]
     for _ in range(100):
-        observation = env.step(np.float32(controller(convert(observation))).reshape(1, 1))[0]
+        observation = env.step(controller(observation))[0]
     return abs(env.angle - 0.5)
 
 
 def test_an_environment_is_learned_resumed_tested_reported_and_exported(tmp_path, capsys):
-    assert miss(ft.learn_env("Dial-v0", trials=2, directory=tmp_path)) < 0.25
-    assert main(["learn", "Dial-v0", "--trials", "2", "--out", str(tmp_path), "--json"]) == 0
+    assert miss(ft.learn_env("Dial-v0", trials=3, directory=tmp_path)) < 0.25
+    assert main(["learn", "Dial-v0", "--trials", "3", "--out", str(tmp_path), "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)["summary"]
     assert all(
         words in summary for words in ("dial[0] with dial[1]", "not change goal", "is held for")
@@ -63,13 +63,12 @@ def test_an_environment_is_learned_resumed_tested_reported_and_exported(tmp_path
     assert json.loads(capsys.readouterr().out)["return"] > 160
     assert main(["report", str(tmp_path)]) == main(["export", str(tmp_path)]) == 0
     assert "The return went from" in (tmp_path / "report.html").read_text()
-    assert (
-        miss(InC(tmp_path / "policy.c", 1), lambda o: spaces.flatten(Dial.observation_space, o))
-        < 0.25
-    )
     with ft.tasks.reopen(tmp_path) as job:
         trial = job.learner().trials[1]
+        controller, exported = job.learner().controller(), InC(tmp_path / "policy.c", 1)
         predicted = job.learner().predict(trial.states[0], trial.actions[:30])[0]
+    for state in trial.states[:12]:
+        assert exported(state) == pytest.approx(controller(state), abs=0.02)
     assert np.abs(predicted - trial.states[:31])[:, :2].max() < 0.15
 
 

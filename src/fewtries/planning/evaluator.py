@@ -9,6 +9,7 @@ import numpy as np
 
 from fewtries.core import Array, namespace
 from fewtries.costs import change_costs
+from fewtries.models.state_space import StateSpace
 from fewtries.planning.setting import Setting
 from fewtries.planning.stress import Stress
 from fewtries.planning.targets import Targets
@@ -65,10 +66,11 @@ class Particles:
             return np.tile(np.concatenate([half, -half], axis=-1)[..., :n], copies)
 
         process = model.process_sd * normal(steps, model.size, n)
-        shown = 3 * model.process_sd[model.loaded] / model.changes[model.loaded, None]
-        loads = (
-            np.where(np.resize(loaded, n), LOAD, np.minimum(shown, LOAD)) * setting.pushed[:, None]
-        )
+        loads = np.full((setting.readings, n), LOAD)
+        if isinstance(model, StateSpace):
+            shown = 3 * model.process_sd[model.loaded] / model.changes[model.loaded, None]
+            loads = np.where(np.resize(loaded, n), LOAD, np.minimum(shown, LOAD))
+            loads *= setting.pushed[:, None]
         process += model.loads @ (np.tile(loads, copies) * normal(setting.readings, n))
         stress = Stress.draw(setting, n, copies) if stressed else None
         noise = np.hypot(model.sensor_sd, stress.noise) if stress else model.sensor_sd
