@@ -9,7 +9,7 @@ from toys import PUCK, explored, miss, puck, slide, told
 import fewtries as ft
 from benchmarks.rigs import TUNED
 from fewtries.learning import offers
-from fewtries.planning import pipeline
+from fewtries.planning import makers, pipeline
 
 
 @pytest.mark.parametrize("name", ["lab-cartpole", "ball-beam", "rotary", "elastic-joint", "tanks"])
@@ -30,7 +30,7 @@ def test_a_risky_policy_is_not_offered_unless_the_user_accepts_the_risk():
 
 
 def test_a_proven_policy_outlives_a_search_that_goes_wrong(monkeypatch):
-    def backwards(*arguments, made=pipeline.tracking):
+    def backwards(*arguments, made=makers.tracking):
         policy, words = made(*arguments)
         return replace(policy, feedback=-policy.feedback), words
 

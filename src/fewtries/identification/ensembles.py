@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fewtries.core import Array, Problem, Trial
+from fewtries.core import Array, Problem, Trial, complete
 from fewtries.identification.summary import listed
 from fewtries.identification.survey import ridge, rms
 from fewtries.identification.training import BATCH, ROUND, Rounds, trained, untrained
@@ -28,29 +28,32 @@ LONG = 500
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    """Stretches of trials through which one action was held."""
+    """Every stretch of the trials that is as long as an action is held."""
 
     before: np.ndarray
-    actions: np.ndarray
+    actions: np.ndarray  # their mean
+    trends: np.ndarray  # and their first moment, so that a stretch may span a change of action
     after: np.ndarray
     rewards: np.ndarray  # summed
     failed: np.ndarray
 
     @classmethod
     def of(cls, problem: Problem, trials: Sequence[Trial], repeat: int) -> Self:
-        """Where too few actions were held, the mean of those in each stretch stands for one."""
-        rows = []
+        rows, ramp = [], (2 * np.arange(repeat) + 1 - repeat) / repeat**2
         for trial in [trial for trial in trials if len(trial) >= repeat]:
             actions = sliding_window_view(problem.action.normalise(trial.actions.T).T, repeat, 0)
             rewards = sliding_window_view(trial.rewards, repeat).sum(axis=1)
-            last = np.arange(len(rewards)) == len(rewards) - 1
-            held = (np.ptp(actions, axis=2).max(axis=1) < 0.05) | last
-            ends = trial.states[:-repeat], actions.mean(axis=2), trial.states[repeat:], rewards
-            kept = (np.abs(np.column_stack(ends)) < 1e38).all(axis=1) & (
-                held | (held.mean() < 0.5 / repeat)
-            )
-            rows.append([table[kept] for table in (*ends, last & trial.failed)])
+            failed = (np.arange(len(rewards)) == len(rewards) - 1) & trial.failed
+            before, after = trial.states[:-repeat], trial.states[repeat:]
+            tables = before, actions.mean(axis=2), actions @ ramp, after, rewards, failed
+            kept = complete(np.column_stack(tables).T)
+            rows.append([table[kept] for table in tables])
         return cls(*map(np.concatenate, zip(*rows, strict=True)))
+
+    @property
+    def rounds(self) -> int:
+        """Of training."""
+        return int(np.clip(len(self.rewards) ** 0.5 / 2, 6, 50))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,76 +68,10 @@ class Networks:
     @classmethod
     def of(cls, problem: Problem, trials: Sequence[Trial]) -> Self:
         steps, rng = Steps.of(problem, trials, repeat := _repeat(trials)), np.random.default_rng(0)
-        states = np.vstack([steps.before, steps.after])
-        offset, scale = states.mean(axis=0), states.std(axis=0)
-        fixed = (steps.before == steps.after).all(axis=0)
-        scale = np.where(scale > 1e-9, scale, 1)
-        before, after = (steps.before - offset) / scale, (steps.after - offset) / scale
-        inputs = np.hstack([before, steps.actions])
-        linear = ridge(np.c_[np.ones(len(inputs)), inputs].T, (after - before).T, 1e-4).T
-        rest = after - before - linear[0] - inputs @ linear[1:]
-        spread = rms(rest.T)
-        low, high = np.minimum(before, after).min(axis=0), np.maximum(before, after).max(axis=0)
-        usual = steps.rewards[~steps.failed] if not steps.failed.all() else steps.rewards
-        failure = steps.rewards[steps.failed].mean() if steps.failed.any() else usual.mean()
-        rounds = int(np.clip(len(inputs) ** 0.5 / 2, 6, 50))
-
-        def drawn(*tables: np.ndarray, shape: tuple[int, ...], chances: Any = None) -> Rounds:
-            def draw(_: Perceptron) -> tuple[np.ndarray, np.ndarray]:
-                rows = rng.choice(len(inputs), (ROUND, *shape, BATCH), p=chances)
-                return tables[0][rows], tables[1][rows]
-
-            return draw
-
-        changes = untrained(rng, [inputs.shape[1], UNITS, UNITS, 2 * len(scale)], MEMBERS)
-        changes = trained(
-            _likelihood, changes, drawn(inputs, rest / (spread + 1e-12), shape=(MEMBERS,)), rounds
-        )
-        tables = (
-            offset,
-            scale,
-            np.array([low - 1, high + 1]),
-            _circles(states, fixed),
-            linear,
-            spread,
-        )
-        pace = np.where(fixed, 1, rms((after - before).T))
-        rewards = np.array(
-            [usual.mean(), usual.std() + 1e-6, failure, usual.min(), usual.max()], np.float32
-        )
-        offset, scale, reach, circles, linear, spread = (t.astype(np.float32) for t in tables)
-        ensemble = Ensemble(
-            offset,
-            scale,
-            reach,
-            circles,
-            linear,
-            spread,
-            changes,
-            pace.astype(np.float32),
-            changes,
-            rewards,
-            repeat,
-        )
-
-        # Rare rewards and failures fill a part of each batch.
-        features, scaled = (
-            ensemble.features(before, steps.actions, after),
-            (steps.rewards - rewards[0]) / rewards[1],
-        )
-        best = steps.rewards > np.quantile(steps.rewards, 0.9)
-        chances = sum(
-            share * rows / max(rows.sum(), 1)
-            for share, rows in ((1, best | True), (0.3, best), (0.1, steps.failed))
-        )
-        outcome = untrained(rng, [features.shape[1], OUTCOME_UNITS, OUTCOME_UNITS, 2])
-        outcome.last[0, 1] = -6
-        draw = drawn(
-            features, np.c_[scaled, steps.failed], shape=(), chances=chances / np.sum(chances)
-        )
-        outcome = trained(_outcome_loss, outcome, draw, rounds + 10)
-        sparse = np.sum(usual > usual.min()) < min(30, len(usual) / 10) and not steps.failed.any()
-        return cls(replace(ensemble, outcome=outcome), problem, fixed, bool(sparse))
+        fixed, rewards = (steps.before == steps.after).all(axis=0), steps.rewards
+        ensemble = _with_outcome(_of_changes(steps, fixed, repeat, rng), steps, rng)
+        rare = np.sum(rewards > rewards.min()) < min(30 * repeat, len(rewards) / 10)
+        return cls(ensemble, problem, fixed, bool(rare and not steps.failed.any()))
 
     def summary(self) -> list[str]:
         names, ensemble = self.problem.state.names, self.ensemble
@@ -167,11 +104,71 @@ class Networks:
         return shares.T @ states.mean(axis=1), shares.T @ states.std(axis=1, ddof=1)
 
 
+def _of_changes(steps: Steps, fixed: np.ndarray, repeat: int, rng: np.random.Generator) -> Ensemble:
+    """Without its outcome yet."""
+    states = np.vstack([steps.before, steps.after])
+    offset, scale = states.mean(axis=0), states.std(axis=0)
+    scale = np.where(scale > 1e-9, scale, 1)
+    before, changes = (steps.before - offset) / scale, (steps.after - steps.before) / scale
+    inputs = np.hstack([before, steps.actions, steps.trends])
+    linear = ridge(np.c_[np.ones(len(inputs)), inputs].T, changes.T, 1e-4).T
+    rest = changes - linear[0] - inputs @ linear[1:]
+    draw = _drawn(rng, inputs, rest / (rms(rest.T) + 1e-12), members=(MEMBERS,))
+    network = untrained(rng, [inputs.shape[1], UNITS, UNITS, 2 * len(scale)], MEMBERS)
+    network = trained(_likelihood, network, draw, steps.rounds)
+    held = 1 + before.shape[1] + steps.actions.shape[1]  # A plan's actions have no trend.
+    tables = {
+        "offset": offset,
+        "scale": scale,
+        "reach": (np.quantile(states, [0, 1], axis=0) - offset) / scale + [[-1], [1]],
+        "circles": _circles(states, fixed),
+        "linear": linear[:held],
+        "spread": rms(rest.T),
+        "pace": np.where(fixed, 1, rms(changes.T)),
+        "rewards": np.zeros(5),
+    }
+    arrays = {name: table.astype(np.float32) for name, table in tables.items()}
+    network = replace(network, first=network.first[:, :held])
+    return Ensemble(**arrays, changes=network, outcome=network, repeat=repeat)
+
+
+def _with_outcome(ensemble: Ensemble, steps: Steps, rng: np.random.Generator) -> Ensemble:
+    """Rare rewards and failures fill a part of each batch."""
+    usual = steps.rewards if steps.failed.all() else steps.rewards[~steps.failed]
+    failure = steps.rewards[steps.failed].mean() if steps.failed.any() else usual.mean()
+    rewards = np.array([usual.mean(), usual.std() + 1e-6, failure, usual.min(), usual.max()])
+    before, after = ((s - ensemble.offset) / ensemble.scale for s in (steps.before, steps.after))
+    features = ensemble.features(before, steps.actions, after)
+    best = steps.rewards > np.quantile(steps.rewards, 0.9)
+    chances = 1 / len(best) + 0.3 * best / max(best.sum(), 1)
+    chances += 0.1 * steps.failed / max(steps.failed.sum(), 1)
+    targets = np.c_[(steps.rewards - rewards[0]) / rewards[1], steps.failed]
+    network = untrained(rng, [features.shape[1], OUTCOME_UNITS, OUTCOME_UNITS, 2])
+    network.last[0, 1] = -6
+    draw = _drawn(rng, features, targets, chances / chances.sum())
+    network = trained(_outcome_loss, network, draw, steps.rounds + 10)
+    return replace(ensemble, outcome=network, rewards=rewards.astype(np.float32))
+
+
+def _drawn(
+    rng: np.random.Generator,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    chances: np.ndarray | None = None,
+    members: tuple[int, ...] = (),
+) -> Rounds:
+    def draw(_: Perceptron) -> tuple[np.ndarray, np.ndarray]:
+        rows = rng.choice(len(inputs), (ROUND, *members, BATCH), p=chances)
+        return inputs[rows], targets[rows]
+
+    return draw
+
+
 def _repeat(trials: Sequence[Trial]) -> int:
     """From the first hundred steps or so, so that later trials all hold their actions alike."""
     first = trials[: 1 + np.searchsorted(np.cumsum(list(map(len, trials))), 100)]
     sd = np.nanstd(np.vstack([trial.states for trial in first]), axis=0)
-    for repeat in range(min(MOST_REPEATS, max(map(len, first)) // 12), 1, -1):
+    for repeat in range(min(MOST_REPEATS, max(map(len, first)) // 25), 1, -1):
         moves = rms(
             np.nan_to_num(np.vstack([t.states[repeat:] - t.states[:-repeat] for t in first]).T)
         )

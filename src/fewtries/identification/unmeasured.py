@@ -1,4 +1,4 @@
-"""The model of a robot before any trial: its file, with all the doubt of the prior."""
+"""The model of a robot before any trial: its file, with some doubt of its masses."""
 
 from dataclasses import replace
 
@@ -9,10 +9,9 @@ from fewtries.identification.fit import Fit, Member, model_of, normalised
 from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.recording import Recording
 from fewtries.identification.skeleton import first_actuator, joints_in_file, skeleton
-from fewtries.models.multibody import Multibody
 
 DOUBT = 0.3
-"""A factor on the prior's sds. Draws from the whole of it would have negative masses."""
+"""A factor on the prior's sds. The first trial is slow, and feedback takes up the rest."""
 
 
 def unmeasured(problem: Problem, knowledge: Knowledge) -> Fit:
@@ -23,15 +22,8 @@ def unmeasured(problem: Problem, knowledge: Knowledge) -> Fit:
     actuator = first_actuator(replace(data, problem=replace(problem, delay=problem.delay or 0)))
     estimator = skeleton(data, actuator, joints, None if joints else False, knowledge, False)
     estimator.active = estimator.active & (estimator.parts.values[:, 0] != 0)
-    if isinstance(mechanics := estimator.parts.plant.mechanics, Multibody):
-        # A file that gives no rotor leaves a light link whose inertia can only be greater.
-        each = mechanics.lagrangian.file.like(mechanics.lagrangian.directions)
-        harmless = ~each.armature.any(axis=1) & (
-            each.moments.any(axis=(1, 2, 3)) <= each.loads.any(axis=(1, 2))
-        )
-        estimator.parts.split(estimator.active)["lagrangian"][:] = harmless & (
-            np.arange(len(harmless)) < 2 + 5 * len(each.loads[0])
-        )
+    if joints:  # Only the first two corrections, of all masses and of gravity, keep each body real.
+        estimator.parts.split(estimator.active)["lagrangian"][:2] = True
     estimator.precision = np.eye(estimator.active.sum()) / DOUBT**2
     model = model_of(estimator, *knowledge.units)
     return Fit([Member(model)], data, np.zeros_like(data.wild), measured=False)

@@ -1,20 +1,19 @@
-"""The default search: plan paths, make a policy of them, and judge it beside the old ones."""
+"""The default search: make a policy, judge it beside the old ones, and choose the next trial."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from fewtries.core import InputError, Trial
+from fewtries.core import Trial
 from fewtries.planning import failures, guesses, library
-from fewtries.planning import paths as planner
 from fewtries.planning.careful import careful, run_up
 from fewtries.planning.collocation import Collocation, at_knots
-from fewtries.planning.coverage import covering
 from fewtries.planning.evaluator import ARRIVED, Outcome, Starts, at_margins, judged
-from fewtries.planning.servoing import driven, probing, servoing
+from fewtries.planning.makers import Maker, tracking
+from fewtries.planning.servoing import driven, probing
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Tracker
@@ -38,7 +37,7 @@ GAIN = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Tried:
-    """A policy, and how its last trial on the system ended."""
+    """A policy, and how its last trials on the system ended."""
 
     policy: Law
     ending: float  # the mean cost in the last third; infinite if it failed
@@ -56,10 +55,6 @@ class Found:
     proven: bool = False  # whether real trials have shown that it does
 
 
-Maker = Callable[[Setting, Collocation, Starts, Targets], tuple[Law, str]]
-"""Gives a new policy, and says how it was made."""
-
-
 def search(
     setting: Setting, trials: Sequence[Trial], tried: Sequence[Tried], last: Any, make: Maker
 ) -> Found:
@@ -68,7 +63,6 @@ def search(
 
     One failure may have had another cause, so a limit that rests on no more gives way to the task.
     """
-
     # What a long search has twice failed to beat, it would fail to beat again.
     experience = sum(each.trials for each in tried)
     thorough = len(trials) > 1 and experience % PAUSE in (0, 1, 3)
@@ -111,13 +105,10 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
     trials = (56 if driven(setting) else 128) if setting.limited else 48
 
     if outcome := _settled(setting, targets, tried, proven, last, trials):
-        policy, why = (
-            last,
-            "real trials have proven it"
-            if old is last and proven
-            else "it is as good as a new one",
+        why = (
+            "real trials have proven it" if proven and old is last else "a search would not beat it"
         )
-        words = f"The last policy stays: {why}."
+        policy, words = last, f"The last policy stays: {why}."
     else:
         policy, words = make(setting, solver, start, targets)
         rivals = [policy, old] if old else [policy]
@@ -135,20 +126,32 @@ def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> F
             words = "The last policy stays: on the model it is better than a new one."
     setting.note(outcome.forecast.cost)
 
-    instead = None
-    if servoed := isinstance(policy, ComputedTorque) and driven(setting):
-        instead = (
-            probing(setting, start, targets) if outcome.forecast.risk > setting.max_risk else None
-        )
-    elif setting.problem.steady and not proven and not outcome.arrived.any():
-        instead = run_up(solver, start, targets)
-    # A policy that hardly leaves its start would teach nothing.
-    idle = not proven and outcome.excess.mean() > IDLE and outcome.remaining.mean() > 0.8
-    if not (instead or servoed) and (idle or outcome.forecast.risk > setting.max_risk):
-        instead = careful(solver, start, targets, policy, proven and proven.policy)
+    instead = _stand_in(solver, start, targets, policy, outcome, proven)
     arrives = bool(np.median(outcome.ending) < ARRIVED)
     stays = bool(proven and policy is proven.policy)
     return Found(policy, outcome.forecast, words, instead, setting.trace, arrives, stays)
+
+
+def _stand_in(
+    solver: Collocation,
+    start: Starts,
+    targets: Targets,
+    best: Law,
+    outcome: Outcome,
+    proven: Tried | None,
+) -> tuple[Law, Forecast] | None:
+    """What to try in place of the `best` policy, if that is too risky or would teach nothing."""
+    setting = solver.setting
+    risky = outcome.forecast.risk > setting.max_risk
+    if isinstance(best, ComputedTorque) and driven(setting):
+        return probing(setting, start, targets) if risky else None
+    short = setting.problem.steady and not proven and not outcome.arrived.any()
+    if short and (nearer := run_up(solver, start, targets)):
+        return nearer
+    idle = not proven and outcome.excess.mean() > IDLE and outcome.remaining.mean() > 0.8
+    return (
+        careful(solver, start, targets, best, proven and proven.policy) if idle or risky else None
+    )
 
 
 def _settled(
@@ -173,66 +176,6 @@ def _settled(
         outcome.excess.std() < UNEVEN or isinstance(last, ComputedTorque)
     )
     return outcome if even or (not due and outcome.arrived.mean() > 0.7) else None
-
-
-def default(
-    setting: Setting, solver: Collocation, start: Starts, targets: Targets
-) -> tuple[Law, str]:
-    """Inverse dynamics takes little search, so paths are planned only if that falls short."""
-    if not driven(setting):
-        return tracking(setting, solver, start, targets)
-    policy, outcome = servoing(setting, start, targets)
-    field: list[tuple[Law, str]] = [
-        (policy, "The policy is inverse dynamics and feedback, along smooth moves.")
-    ]
-    # Paths may get round an obstacle or do with weak motors, but cannot mend an unsure model.
-    blocked = setting.intruded and outcome.violated.all()
-    if not blocked and ((outcome.remaining < 0.2) | outcome.violated).any():
-        return field[0]
-    field.append(tracking(setting, solver, start, targets))
-    outcomes = judged(setting, targets, [policy for policy, _ in field], 32)
-    return field[int(np.argmin([outcome.loss for outcome in outcomes]))]
-
-
-def tracking(
-    setting: Setting, solver: Collocation, start: Starts, targets: Targets, pushed: bool = True
-) -> tuple[Tracker, str]:
-    """A model that is sure of one path has earned the time that more of them take."""
-    paths, margins = planner.variety(solver, start, targets), setting.problem.margins
-    path, tuning, outcome = library.best_design(solver, paths, start)
-    sure = pushed and setting.problem.steady and bool(outcome.arrived.all())
-    thorough = sure and setting.thorough
-    if thorough and margins and len(paths := planner.polished(solver, start, targets, paths)):
-        path, tuning, _ = library.best_design(solver, paths, start)
-    if margins.stressing and outcome.arrived.all():
-        tuning = library.toughest(solver, path, start)
-    policy, tuning = library.grown(solver, path, tuning, sure and not margins.knocks)
-    policy = covering(solver, policy, path, tuning) if thorough else policy
-    policy = (library.patient(setting, targets, policy) if margins.delay else policy).rounded()
-    along = f"{policy.paths} planned path{'s' * (policy.paths > 1)}"
-    return policy, f"The policy is an observer and a regulator along {along}."
-
-
-def searched(
-    own: Callable[[Setting, Callable], Law],
-    setting: Setting,
-    solver: Collocation,
-    start: Starts,
-    targets: Targets,
-) -> tuple[Law, str]:
-    """By a user's own search, which is given the evaluator."""
-
-    def losses(policies: Sequence[Law], trials: int = 16) -> np.ndarray:
-        outcomes = judged(setting, targets, policies, trials)
-        setting.note(min(outcome.forecast.cost for outcome in outcomes))
-        return np.array([outcome.loss for outcome in outcomes])
-
-    policy = own(setting, losses)
-    if not (hasattr(policy, "size") and hasattr(policy, "act")):
-        raise InputError(
-            "Your search must return a policy with a `size` and a method act(memory, state)."
-        )
-    return policy, "The policy comes from a search of your own."
 
 
 def _replaces(new: Outcome, proven: Outcome, gains: np.ndarray, trials: int) -> bool:

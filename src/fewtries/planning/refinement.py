@@ -16,7 +16,7 @@ import optax
 from fewtries.core import Array, Encoder, Memory
 from fewtries.planning.collocation import Collocation
 from fewtries.planning.evaluator import Outcome, Particles, Starts, closed_loop, rollouts
-from fewtries.planning.pipeline import tracking
+from fewtries.planning.makers import tracking
 from fewtries.planning.setting import Setting
 from fewtries.planning.targets import Targets
 from fewtries.policies import Law, Policy

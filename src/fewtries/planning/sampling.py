@@ -114,7 +114,7 @@ def _foreseen(policy: Sampler, steps: int, trials: Sequence[Trial]) -> Forecast:
         memory[0] += model.repeat - 1
         before, state = state, model.step(state + members, action + members).mean(axis=(0, 1))
         reward, failing = model.judged(before[None], action[None], state[None])
-        rewards.append(reward[0] / model.repeat)
+        rewards.append(alive * reward[0] / model.repeat)
         alive *= 1 - float(failing[0])
     total = np.sum(rewards) + (count - len(rewards)) * np.mean(rewards[-10:])
     return Forecast(-float(total) / count, float(model.rewards[1]) / model.repeat, 1 - alive)
