@@ -8,8 +8,10 @@ from toys import PUCK, explored, miss, puck, slide, told
 
 import fewtries as ft
 from benchmarks.rigs import TUNED
+from fewtries.costs import locate
 from fewtries.learning import offers
-from fewtries.planning import makers, pipeline
+from fewtries.learning.recipes import numerics
+from fewtries.planning import Setting, makers, pipeline
 
 
 @pytest.mark.parametrize("name", ["lab-cartpole", "ball-beam", "rotary", "elastic-joint", "tanks"])
@@ -93,3 +95,27 @@ def test_a_trial_that_went_far_worse_than_predicted_proves_nothing(predicted):
         record = replace(record, mismatch=True, predicted_cost=predicted)
     (tried,) = offers.tried(learner._offers, learner._run, [record])
     assert (tried.ending < pipeline.ARRIVED) == (predicted is None)
+
+
+@pytest.mark.parametrize(("stand_in", "proven"), [(False, True), (True, False)])
+def test_a_careful_trial_that_stopped_short_of_the_target_proves_nothing(stand_in, proven):
+    learner = told(explored())
+    policy, rng = learner.controller().policy, np.random.default_rng(0)
+    setting = Setting(PUCK, learner.model, locate(PUCK), 1.0, rng)
+    tried = [pipeline.Tried(policy, 0.05, 1, stand_in)]
+    with numerics():
+        found = pipeline.search(
+            setting, learner.trials, tried, None, lambda *_: (replace(policy), "")
+        )
+    assert found.proven == proven
+
+
+def test_a_policy_is_credited_with_a_trial_in_which_it_stood_in_for_itself(monkeypatch):
+    def itself(solver, start, targets, best, outcome, proven):
+        return best, replace(outcome.forecast, risk=0.5)
+
+    monkeypatch.setattr(pipeline, "_stand_in", itself)
+    learner = ft.Learner(PUCK)
+    learner.learn(puck(), 3)
+    assert learner.history[1].careful
+    assert "real trials have proven it" in learner.summary

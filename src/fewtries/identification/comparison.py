@@ -52,7 +52,9 @@ def parameters(model: StateSpace, problem: Problem) -> Iterator[Parameter]:
         }
         for i, (name, unit) in enumerate(units.items()):
             if sd[k, i] < min(prior[k, i] / 2, abs(found[k, i]) / 3):
-                yield Parameter(f"{joint.name}: {name}", unit, file[k, i], found[k, i], sd[k, i])
+                yield Parameter(
+                    f"{joint.name}: {name}", unit, round(file[k, i], 7), found[k, i], sd[k, i]
+                )
 
 
 def faults(model: StateSpace, problem: Problem) -> Iterator[str]:

@@ -137,10 +137,16 @@ def tried(offers: Offers, run: Run, history: Sequence[Record], since: int = 0) -
         rescued = offers.initial and _guarded(offers.problem, policy, entry.trial)
         return np.inf if rescued else _ending(offers.problem, entry, record)
 
-    for policy, counted, others in trials.values():
+    chosen = {id(solution.policy) for solution in run.own.values()}
+    for key, (policy, counted, others) in trials.items():
         endings = sorted(ending(policy, record) for record in counted[:3] or others[:1])
         failed = sum(record.failed for record in counted[:4]) > (len(counted) > 3)
-        yield Tried(policy, np.inf if failed else endings[len(endings) // 2], len(counted))
+        yield Tried(
+            policy,
+            np.inf if failed else endings[len(endings) // 2],
+            len(counted),
+            key not in chosen,
+        )
 
 
 def _guarded(problem: Problem, policy: Law, trial: Trial) -> bool:

@@ -42,6 +42,7 @@ class Tried:
     policy: Law
     ending: float  # the mean cost in the last third; infinite if it failed
     trials: int  # how many it has had
+    stand_in: bool = False  # whether it was only ever a careful trial, which may aim short
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +99,8 @@ def _posed(setting: Setting) -> tuple[Collocation, Starts, Targets]:
 
 def _best(setting: Setting, tried: Sequence[Tried], last: Any, make: Maker) -> Found:
     solver, start, targets = _posed(setting)
-    reached = targets.least[:, -1].mean() + ARRIVED * targets.unit
-    proven = next((t for t in tried if t.ending < reached), None)
+    least, near = targets.least[:, -1].mean(), ARRIVED * targets.unit
+    proven = next((t for t in tried if t.ending < least + near / (20 if t.stand_in else 1)), None)
     failed = any(t.policy is last and t.ending == np.inf for t in tried)
     old = proven.policy if proven else last if hasattr(last, "act") and not failed else None
     trials = (56 if driven(setting) else 128) if setting.limited else 48
