@@ -67,12 +67,14 @@ def ask(
         json: Print the result as JSON, and nothing else, on standard output.
     """
     with Display(json) as display:
-        from fewtries.core import lookup
+        from fewtries.core import InputError, lookup
         from fewtries.exporting import FORMATS, export
 
         suffix = lookup(FORMATS, format, "format")[1]
         with _opened(run, task, seed, max_risk) as job:
             learner, out = job.learner(), out or run.expanduser() / f"policy{suffix}"
+            if learner.problem.rewarded:
+                raise InputError("Logs bring no rewards, so use `fewtries learn` for this task.")
             export(controller := learner.ask(), out, format, _action(safe))
             facts, words = _expected(learner, controller) if learner.informed else ({}, "explores.")
         result = {"policy": str(out), "exploring": not learner.informed, **facts}

@@ -18,7 +18,8 @@ def unmeasured(problem: Problem, knowledge: Knowledge) -> Fit:
     data = Recording.of(problem, [_gentle(problem)])
     data, pairs, knowledge = normalised(data, knowledge)
     assert knowledge.units
-    joints = joints_in_file(data, pairs)
+    told = [joint for joint in pairs if problem.moved[joint.position] in problem.state.rates]
+    joints = joints_in_file(data, told)
     actuator = first_actuator(replace(data, problem=replace(problem, delay=problem.delay or 0)))
     estimator = skeleton(data, actuator, joints, None if joints else False, knowledge, False)
     estimator.active = estimator.active & (estimator.parts.values[:, 0] != 0)
