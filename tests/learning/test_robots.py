@@ -44,7 +44,7 @@ def test_one_planned_trial_brings_the_hand_to_its_target_in_python_and_exported(
     ):
         assert miss(problem, system, controller) < 0.002
     if actuators is MOTORS:
-        found = {each.name: each for each in parameters(learner.model.model, problem)}
+        found = {each.name: each for each in parameters(learner.model.filed, problem)}
         true = system.robot.joints[1].friction
         assert (found["b: dry friction"].file, found["b: dry friction"].found) == (
             0,
@@ -117,3 +117,4 @@ def test_a_cart_pole_is_swung_up_from_its_file(tmp_path):
     learner = after_one_trial(problem, system := task.system())
     system.run(learner.controller())
     assert task.success(problem, system.truth)
+    assert not learner.model.faults

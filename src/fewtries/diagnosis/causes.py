@@ -8,10 +8,8 @@ from fewtries.diagnosis.authority import needed_range
 from fewtries.diagnosis.evidence import ACCURATE, Evidence, noise_shares
 from fewtries.diagnosis.garbling import find_garbling
 from fewtries.diagnosis.windows import rms
-from fewtries.identification.comparison import faults
 from fewtries.identification.summary import listed
 from fewtries.learning.recipes import numerics
-from fewtries.models.state_space import StateSpace
 from fewtries.planning import Setting
 
 PATIENCE = 3
@@ -55,8 +53,7 @@ def _garbled(evidence: Evidence) -> Finding | None:
 
 
 def _misfiled(evidence: Evidence) -> Finding | None:
-    model = evidence.learner.model.model
-    if not (found := isinstance(model, StateSpace) and list(faults(model, evidence.problem))):
+    if not (found := evidence.learner.model.faults):
         return None
     return Finding(
         "file",

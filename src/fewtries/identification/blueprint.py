@@ -103,6 +103,7 @@ def corrected(
     assembly, problem = data.problem.assembly, data.problem
     assert assembly
     best, misfit = _regressed(mechanics, data, path, drive)
+    unreversed = best
     reversals = {
         f"the sense of {joint.name}": replace(mechanics.bodies, tree=assembly.flipped(k).tree)
         for k, joint in enumerate(assembly.joints)
@@ -127,11 +128,14 @@ def corrected(
             rms((moved - np.roll(path[mechanics.positions], -1, axis=1))[:, data.free])
         ).sum()
 
-    # Where stiff servos hide the forces, the regression may be worse than none.
-    shrunk = [
-        replace(best.lagrangian, values=share * best.lagrangian.values) for share in (1, 0.3, 0)
-    ]
-    return min((replace(best, lagrangian=each) for each in shrunk), key=error)
+    def shrunk(mechanics: Multibody) -> Multibody:
+        """Where stiff servos hide the forces, the regression may be worse than none."""
+        found = mechanics.lagrangian
+        options = [replace(found, values=share * found.values) for share in (1, 0.3, 0)]
+        return min((replace(mechanics, lagrangian=each) for each in options), key=error)
+
+    # Negative masses would fit a reversed motor's forces as well, but not the motion.
+    return min(map(shrunk, dict.fromkeys([unreversed, best])), key=error)
 
 
 def _regressed(

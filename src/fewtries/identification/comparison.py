@@ -57,14 +57,10 @@ def parameters(model: StateSpace, problem: Problem) -> Iterator[Parameter]:
                 )
 
 
-def faults(model: StateSpace, problem: Problem) -> Iterator[str]:
-    """Each way in which the file is badly wrong, as a sentence."""
+def faults(model: StateSpace) -> Iterator[str]:
+    """Reversed senses, and a weight that is far off."""
     mechanics = model.parts.plant.mechanics
-    if not problem.assembly or problem.assembly.floating:
-        return
-    if not isinstance(mechanics, Multibody):
-        yield "The robot's file does not explain the trials, so the model does without it."
-        return
+    assert isinstance(mechanics, Multibody)
     for words in mechanics.doubts:
         yield f"The robot's file has {words} reversed. The model allows for that, but costs do not."
     bodies, corrections, (q, v, _) = (

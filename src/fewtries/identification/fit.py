@@ -12,6 +12,7 @@ from fewtries.identification import summary, survey
 from fewtries.identification.autoregression import Autoregression
 from fewtries.identification.calibration import calibrated
 from fewtries.identification.changes import SLIGHT
+from fewtries.identification.comparison import faults
 from fewtries.identification.estimator import Estimator
 from fewtries.identification.knowledge import Knowledge
 from fewtries.identification.recording import Recording
@@ -83,6 +84,21 @@ class Fit:
     def autoregression(self) -> Autoregression:
         return Autoregression.of(self.recording)
 
+    @cached_property
+    def filed(self) -> StateSpace | None:
+        """The model that rests on a robot's file, if it predicts about as well as any."""
+        models = [member.model for member in self.members if isinstance(member.model, StateSpace)]
+        return next((m for m in models if isinstance(m.parts.plant.mechanics, Multibody)), None)
+
+    @cached_property
+    def faults(self) -> list[str]:
+        """Each way in which a robot's file is badly wrong, as a sentence."""
+        assembly = self.recording.problem.assembly
+        if not assembly or assembly.floating or not isinstance(self.model, StateSpace):
+            return []
+        unfit = "The robot's file does not explain the trials, so the model does without it."
+        return list(faults(self.filed)) if self.filed else [unfit]
+
     def read(self, trials: Sequence[Trial]) -> Recording:
         """Other trials, in this model's units."""
         return Recording.of(self.recording.problem, trials).normalised(
@@ -98,7 +114,7 @@ class Fit:
         if self.changed:
             number = numbers[self.changed]
             words.append(f"The system changed before trial {number}, and the model follows it.")
-        return [*words, *summary.of_readings(self.recording, self.suspect, numbers)]
+        return [*words, *self.faults, *summary.of_readings(self.recording, self.suspect, numbers)]
 
 
 def normalised(data: Recording, knowledge: Knowledge) -> tuple[Recording, list[Joint], Knowledge]:

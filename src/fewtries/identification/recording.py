@@ -168,7 +168,9 @@ class Recording:
                 abrupt = (self.earlier(np.abs(self.moves[row]), 2)[arrivals] > 3 * tolerance).any()
                 long = dwelling.sum() > (3 if abrupt else 8)
                 held = long and self.actions[:, dwelling].std(axis=1).max() > 0.1
-                if held and not self.orientations[row] and np.ptp(path) > 10 * tolerance:
+                # A speed dwells at each of its peaks, so it must do so more exactly.
+                least = 20 if self.problem.moved[row] in self.problem.state.rates.values() else 10
+                if held and not self.orientations[row] and np.ptp(path) > least * tolerance:
                     stops[side, row] = np.median(path[dwelling])
         return stops
 

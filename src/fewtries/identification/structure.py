@@ -77,7 +77,12 @@ class Structures:
         choices = [([], False)] if knowledge.trusted else choices_of_joints(data, pairs, actuator)
         if not knowledge.trusted and (joints := joints_in_file(data, pairs)):
             estimator = self._settle(skeleton(data, actuator, joints, None, knowledge), FINE, 4)
-            lines.append(self._line(Candidate.of(with_lag(estimator))))
+            if (
+                not (filed := Candidate.of(with_lag(estimator))).faithful
+                or len(joints) <= MOST_LINKS
+            ):
+                filed = Candidate.of(with_lag(self._settle(filed.estimator, FINE, 16)))
+            lines.append(self._line(filed))
         for joints, linked in choices:
             leader = max((line[-1] for line in lines), key=lambda c: c.evidence, default=None)
             if joints and leader and (leader.estimator.unexplained < EXPLAINED or self.spent > 0.4):

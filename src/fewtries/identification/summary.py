@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewtries.core import Problem
-from fewtries.identification.comparison import faults
 from fewtries.identification.recording import Recording
 from fewtries.models.actuator import Actuator
 from fewtries.models.mechanics import Mechanics
@@ -26,7 +25,6 @@ def of_model(model: StateSpace, data: Recording) -> Iterator[str]:
     mechanics, residual = plant.mechanics, plant.residual
     if mechanics:
         yield from _of_mechanics(mechanics, problem)
-    yield from faults(model, problem)
     if count := len(model.hidden):
         states = "is one hidden state" if count == 1 else f"are {count} hidden states"
         yield f"There {states}{' besides speeds' if mechanics else ''}."

@@ -14,11 +14,9 @@ from fewtries.dynamics import Launch, Shots, Transitions, fit_dynamics
 from fewtries.dynamics.adapter import OneStep
 from fewtries.dynamics.arcs import arc_of
 from fewtries.identification import Fit, Knowledge, Member, Recording
-from fewtries.identification.comparison import faults
 from fewtries.identification.ensembles import Networks, Steps
 from fewtries.identification.unmeasured import unmeasured
 from fewtries.learning.recipes import Recipe, numerics
-from fewtries.models.state_space import StateSpace
 from fewtries.planning import Found, Setting, Tried, first_trial, search
 from fewtries.planning.sampling import sampling
 from fewtries.policies import Controller, Exploration, Law, Policy
@@ -83,9 +81,7 @@ class Stepwise(Kind):
     def fit(self, trials: Sequence[Trial]) -> Fit:
         with numerics():
             fit = Fit.of(self.problem, trials, self.recipe.knowledge(self.problem, trials))
-            for words in (
-                faults(fit.model, self.problem) if isinstance(fit.model, StateSpace) else ()
-            ):
+            for words in fit.faults:
                 logger.warning(words)
         return fit
 

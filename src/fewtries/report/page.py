@@ -17,7 +17,6 @@ from fewtries.diagnosis.evidence import AHEAD, Evidence
 from fewtries.identification.comparison import Parameter, parameters
 from fewtries.learning import Learner
 from fewtries.logs import write_table
-from fewtries.models.state_space import StateSpace
 from fewtries.report import plots, policies
 from fewtries.report.animation import Sketch, animate
 
@@ -90,10 +89,8 @@ def write_report(
 
 
 def _identified(learner: Learner) -> list[Parameter]:
-    if not (learner.problem.robot and learner.informed):
-        return []
-    model = learner.model.model
-    return list(parameters(model, learner.problem)) if isinstance(model, StateSpace) else []
+    filed = learner.problem.robot and learner.informed and learner.model.filed
+    return list(parameters(filed, learner.problem)) if filed else []
 
 
 def _bound(
