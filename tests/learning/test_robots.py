@@ -110,8 +110,8 @@ def test_three_commands_lead_from_a_urdf_to_a_reach_and_the_run_opens_without_it
 def test_a_cart_pole_is_swung_up_from_its_file(tmp_path):
     text = """<mujoco><worldbody><body><joint name="x" type="slide" axis="1 0 0"/>
       <geom size="0.05" mass="0.6"/><body><joint name="theta" axis="0 -1 0"/>
-      <geom type="capsule" size="0.01" fromto="0 0 0 0 0 -0.45" mass="0.4"/></body></body></worldbody>
-      <actuator><motor name="force" joint="x"/></actuator></mujoco>"""
+      <geom type="capsule" size="0.01" fromto="0 0 0 0 0 -0.45" mass="0.4"/></body></body>
+      </worldbody><actuator><motor name="force" joint="x"/></actuator></mujoco>"""
     task = ft.tasks.load("cartpole")
     problem = replace(task.problem, robot=written(tmp_path, text), start=ft.Start(0, 0.01))
     learner = after_one_trial(problem, system := task.system())

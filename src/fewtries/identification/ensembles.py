@@ -166,7 +166,7 @@ def _drawn(
 
 def _repeat(trials: Sequence[Trial]) -> int:
     """From the first hundred steps or so, so that later trials all hold their actions alike."""
-    first = trials[: 1 + np.searchsorted(np.cumsum(list(map(len, trials))), 100)]
+    first = trials[: 1 + int(np.sum(np.cumsum(list(map(len, trials))) < 100))]
     sd = np.nanstd(np.vstack([trial.states for trial in first]), axis=0)
     for repeat in range(min(MOST_REPEATS, max(map(len, first)) // 25), 1, -1):
         moves = rms(

@@ -28,7 +28,7 @@ def trained(loss: Callable, network: Perceptron, draw: Rounds, rounds: int) -> P
     """By AdamW, with a rate that falls along a cosine."""
     rates = 0.003 * (1 + np.cos(np.linspace(0, np.pi, ROUND * rounds, dtype=np.float32)))
     with jax.enable_x64(False):
-        carried = network, optax.scale_by_adam().init(network)
+        carried = network, jax.jit(optax.scale_by_adam().init)(network)
         for own in rates.reshape(-1, ROUND):
             carried = _round(
                 loss, carried, (*[table.astype(np.float32) for table in draw(network)], own)

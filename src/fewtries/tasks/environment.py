@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -103,9 +102,9 @@ def _shaped(env: gymnasium.Env, action: np.ndarray) -> np.ndarray:
 
 def task_for(name: str) -> Task:
     """A trial succeeds if it does not fail. Its note "return" says how well it went."""
-    with make(name) as env:
-        task = Task(problem_for(env), partial(Episodes, name), lambda *_: True, trials=10)
-    return replace(task, source={"gymnasium": name})
+    problem = problem_for(env := make(name))
+    env.close()
+    return Task(problem, partial(Episodes, name), lambda *_: True, {"gymnasium": name}, trials=10)
 
 
 def learn_env(
