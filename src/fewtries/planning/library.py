@@ -36,11 +36,9 @@ TUNINGS = [
 ]
 """From firm to soft, each with a quick observer and a calm one."""
 
-TOUGH = [
-    *[Tuning(*row, 0) for row in product((0.3, 30), (3, 0.1, 0.003))],
-    *[Tuning(*row) for row in [(0.3, 3, 4), (30, 3, 2), (300, 3, 0), (3000, 3, 0), (30, 1000, 0)]],
-]
-"""The choice under margins. An estimate of the loads costs some of the tolerance to a delay."""
+TOUGH = [Tuning(*row) for row in product((0.3, 30), (3, 0.1, 0.003), (0, 4))]
+"""The choice under margins. An estimate of the loads costs some of the tolerance to a delay.
+Softer gains would hold an unstable system through a trial, and lose it some time after."""
 
 ROAMING = [Tuning(weight, 3, 0) for weight in (0.3, 1, 4)]
 """Far from its paths, an observer predicts poorly, and would take the errors for loads."""
