@@ -97,7 +97,7 @@ MEASURES = {
 
 def main(
     names: tuple[str, ...] = (*TASKS, *MEASURES),
-    seeds: tuple[int, int] = (1100, 1109),
+    seeds: tuple[int, int] = (900, 909),
     trials: int = 5,
     recipe: str = "default",
     plot: Path | None = None,

@@ -167,7 +167,7 @@ def study(code: Path, name: str, seed: int, levels: int, repetitions: int) -> di
 def main(
     code: tyro.conf.Positional[Path],
     names: tuple[str, ...] = tuple(tasks.realai.TASKS),
-    seeds: tuple[int, int] = (1200, 1204),
+    seeds: tuple[int, int] = (1300, 1304),
     levels: int = 21,
     repetitions: int = 10,
 ) -> None:

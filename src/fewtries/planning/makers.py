@@ -44,14 +44,14 @@ def tracking(
     """A model that is sure of one path has earned the time that more of them take."""
     paths, margins = planner.variety(solver, start, targets), setting.problem.margins
     path, tuning, outcome = library.best_design(solver, paths, start)
-    sure = pushed and setting.problem.steady and bool(outcome.arrived.all())
-    thorough = sure and setting.thorough
+    thorough = pushed and setting.problem.steady and setting.thorough
     if thorough and margins and len(paths := planner.polished(solver, start, targets, paths)):
-        path, tuning, _ = library.best_design(solver, paths, start)
+        path, tuning, outcome = library.best_design(solver, paths, start)
+    sure = pushed and setting.problem.steady and bool(outcome.arrived.all())
     if margins.stressing and outcome.arrived.all():
         tuning = library.toughest(solver, path, start)
     policy, tuning = library.grown(solver, path, tuning, sure and not margins.knocks)
-    policy = covering(solver, policy, path, tuning) if thorough else policy
+    policy = covering(solver, policy, path, tuning) if thorough and sure else policy
     policy = (library.patient(setting, targets, policy) if margins.delay else policy).rounded()
     along = f"{policy.paths} planned path{'s' * (policy.paths > 1)}"
     return policy, f"The policy is an observer and a regulator along {along}."

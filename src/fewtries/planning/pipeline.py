@@ -65,7 +65,7 @@ def search(
     One failure may have had another cause, so a limit that rests on no more gives way to the task.
     """
     # What a long search has twice failed to beat, it would fail to beat again.
-    experience = sum(each.trials for each in tried)
+    experience = sum(each.trials for each in tried if not each.stand_in)
     thorough = len(trials) > 1 and experience % PAUSE in (0, 1, 3)
 
     def keeping(limits: list[failures.Limit]) -> Found:
