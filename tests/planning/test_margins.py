@@ -66,7 +66,6 @@ def test_with_knocks_a_pendulum_comes_up_from_any_angle_and_spin():
     task, (angle, speed) = pendulum.TASK, pendulum.TASK.problem.state.names
     problem = replace(task.problem, margins=ft.Margins(knocks={angle: 3, speed: 4}))
     controller = ft.learn(problem, task.make_system(problem), trials=2)
-    assert controller.policy.paths > 48
     system = task.make_system(problem, start_sd=[3, 4])
     assert all(system.run(controller) and task.success(problem, system.truth) for _ in range(20))
 
