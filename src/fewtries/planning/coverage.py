@@ -21,6 +21,9 @@ BATCH, TRIALS = 64, 128
 WORK = 2400
 """The rounds end after so many paths times the steps between their knots, or after 5."""
 
+WIDEST = 10
+"""With more states it would take minutes, so it is done only if the margins ask for it."""
+
 UNSERVED = 0.1
 """It is worth the time if this share of trials start far from all paths, and do not arrive."""
 
@@ -33,6 +36,8 @@ def covering(solver: Collocation, policy: Tracker, main: Paths, tuning: Tuning) 
 
     Hasty paths cost less, and gentle ones are easier to follow. Trials on the model choose.
     """
+    if len(solver.scale) > WIDEST and not solver.setting.problem.margins.knocks:
+        return policy
     setting, policies = solver.setting, [library.policy_of(solver, main, tuning), policy]
     for turn in range(int(np.clip(WORK / BATCH / solver.stride, 2, 5))):
         starts = anywhere(setting, main.targets, TRIALS)
